@@ -1,0 +1,15 @@
+"""The names that `catsdk` offers."""
+
+from catsdk.bank import Bank, Item, Media, Option, Prior, Stimulus
+from catsdk.bank.responses import Responses
+from catsdk.errors import (
+    AnswerConflict,
+    BankError,
+    CatError,
+    DataError,
+    DesignError,
+    LimitError,
+    NotFound,
+    PluginError,
+    SessionError,
+)

@@ -1,0 +1,57 @@
+"""The root group: which commands exist, and how errors reach the user."""
+
+from pkgutil import resolve_name
+from typing import Any
+
+import click
+
+from catsdk import __version__
+from catsdk.errors import CatError
+from catsdk.plugin.registry import installed
+
+# Summaries stand here so that `--help` imports no command. Each module names its `command`.
+COMMANDS = {
+    "bank": "Import, edit, check, report on and export item banks.",
+    "calibrate": "Estimate item parameters from responses.",
+    "demo": "See an adaptive test at work.",
+    "plugins": "List, install and create plugins.",
+    "score": "Score a file of responses.",
+    "simulate": "Try designs on simulated examinees.",
+    "take": "Sit a test in the terminal.",
+}
+
+
+class Root(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted({*COMMANDS, *installed().names("commands")})
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in COMMANDS:
+            return resolve_name(f"catsdk.cli.{cmd_name}:command")
+        if cmd_name in installed().names("commands"):
+            return installed().load("commands", cmd_name)
+        return None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        def summary(name: str) -> str:
+            return COMMANDS.get(name) or "From a plugin; see its --help."
+
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary(name)) for name in self.list_commands(ctx)])
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except CatError as error:
+            raise click.ClickException(str(error)) from None
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            place = f"{error.filename}: " if error.filename else ""
+            raise click.ClickException(f"{place}{error.strerror or error}") from None
+
+
+@click.group(cls=Root, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__)
+def main() -> None:
+    """Adaptive tests: deliver, score and simulate them, and keep their item banks."""

@@ -1,0 +1,207 @@
+"""A bank compiled for computing, and what is believed of the examinees who answer it."""
+
+import copy
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+from scipy.special import ndtr
+
+from catsdk import limits
+from catsdk.arrays import Bools, Floats, Ints
+from catsdk.bank import Bank, Prior
+from catsdk.errors import BankError, listed
+from catsdk.plugin.model import item_problems, response_model
+from catsdk.schema import Schema
+
+UNSCORED = -1
+"""The score of an item that was given and tells nothing: a pretest, or a skip in a survey."""
+
+
+class Quadrature(Schema):
+    """Equally spaced points for the trapezoid rule."""
+
+    points: int = Field(ge=3, le=limits.QUADRATURE_POINTS.most)
+    low: float = -6
+    high: float = 6
+
+    @model_validator(mode="after")
+    def _check_range(self) -> Self:
+        if self.low >= self.high:
+            raise ValueError("low must be below high")
+        return self
+
+
+@dataclass(frozen=True)
+class Precision:
+    """What a measurement must stay exact for: up to `length` answers, from about this prior."""
+
+    length: int
+    prior: Prior
+    quadrature: Quadrature | None = None
+
+
+class Measurement(ABC):
+    """The response functions of a whole bank. Items are positions in `bank.items`.
+
+    Wherever a method takes `items` [N, K], one row [1, K] stands for every examinee. Items
+    that are not `calibrated` may be asked about, and get any finite value. It is shared by
+    threads, so it must not change once built, apart from caches.
+    """
+
+    dimensions: int
+    """D, the number of traits."""
+    categories: Ints
+    """[J]. C, below, is the largest of these; an item's missing scores have probability 0."""
+
+    def __init__(self, bank: Bank, precision: Precision) -> None:
+        self.bank = bank
+        self.precision = precision
+        self.calibrated: Bools = np.array([bool(item.parameters) for item in bank])
+        self.live: Bools = np.array([item.status == "live" for item in bank]) & self.calibrated
+
+    @abstractmethod
+    def probabilities(self, traits: Floats, items: Ints) -> Floats:
+        """[N, K, C] at `traits` [N, D]."""
+
+    @abstractmethod
+    def gradients(self, traits: Floats, items: Ints) -> tuple[Floats, Floats]:
+        """The probabilities [N, K, C] and their derivatives in the traits [N, K, C, D]."""
+
+    @abstractmethod
+    def start(self, examinees: int, prior: Prior) -> "Belief":
+        """The belief before any answer. `prior` is about the overall score."""
+
+    @abstractmethod
+    def traits_at(self, theta: Floats, noise: Floats) -> Floats:
+        """[N, D] for simulees whose overall score is `theta` [N].
+
+        `noise` [N, D] is standard normal, for whatever the overall score leaves open.
+        """
+
+    @property
+    @abstractmethod
+    def features(self) -> Floats:
+        """[J, F]: each item as numbers that a learned selector can read."""
+
+    @cached_property
+    def models(self) -> tuple[str, ...]:
+        return tuple(sorted({item.model or "" for item in self.bank if item.parameters}))
+
+
+class Belief(ABC):
+    """What the answers so far say about N examinees, who have each had `length` items.
+
+    No row may depend on the other rows, or on how its answers were split between calls.
+    `theta` and `se` [N] are the overall score and its error, on the scale of the bank's
+    population. `absorb` must replace these two arrays, not write into them.
+    """
+
+    per_examinee: ClassVar[tuple[str, ...]] = ("theta", "se")
+    """The attributes that have a row for each examinee, which `take` slices."""
+    theta: Floats
+    se: Floats
+
+    def __init__(self, measurement: Measurement, examinees: int, prior: Prior) -> None:
+        self.measurement = measurement
+        self.prior = prior
+        self.length = 0
+        room = min(measurement.precision.length, 32)
+        self.item_log: Ints = np.zeros((examinees, room), dtype=np.int64)
+        self.score_log: Ints = np.zeros((examinees, room), dtype=np.int64)
+
+    def __len__(self) -> int:
+        return len(self.item_log)
+
+    @property
+    def items(self) -> Ints:
+        """[N, length]: the items given."""
+        return self.item_log[:, : self.length]
+
+    @property
+    def scores(self) -> Ints:
+        """[N, length]: their scores, or `UNSCORED`."""
+        return self.score_log[:, : self.length]
+
+    def update(self, items: Ints | int, scores: Ints | int) -> None:
+        """Take one more answer from each examinee."""
+        column = self.length
+        if column == self.item_log.shape[1]:
+            self._make_room(2 * column + 1)
+        self.item_log[:, column] = items
+        self.score_log[:, column] = scores
+        self.length = column + 1
+        self.absorb(column)
+
+    def extend(self, items: Ints, scores: Ints) -> None:
+        """Take K more answers, [N, K], from each examinee."""
+        start, stop = self.length, self.length + scores.shape[1]
+        self._make_room(stop)
+        self.item_log[:, start:stop] = items
+        self.score_log[:, start:stop] = scores
+        self.length = stop
+        self.absorb(start)
+
+    def take(self, rows: Ints) -> Self:
+        """An independent belief about these examinees. A row may repeat."""
+        part = copy.copy(self)
+        for name in ("item_log", "score_log", *self.per_examinee):
+            setattr(part, name, getattr(self, name)[rows])
+        return part
+
+    @abstractmethod
+    def absorb(self, start: int) -> None:
+        """Bring the belief up to date with the answers from column `start` on."""
+
+    @property
+    @abstractmethod
+    def traits(self) -> Floats:
+        """[N, D]: the estimate of the traits."""
+
+    @property
+    @abstractmethod
+    def covariance(self) -> Floats:
+        """[N, D, D]: its uncertainty."""
+
+    @abstractmethod
+    def predict(self, items: Ints) -> Floats:
+        """[N, K, C]: the chance of each score, averaged over the belief."""
+
+    def chance_below(self, cuts: Floats) -> Floats:
+        """[N, cuts]: the chance that the overall score is below each cut."""
+        return ndtr((cuts - self.theta[:, None]) / self.se[:, None])
+
+    def details(self) -> dict[str, Any]:
+        """For a belief about one examinee, more fields of its `Result`.
+
+        These can be `traits`, `covariance`, `mastery` and `expected_total`.
+        """
+        return {}
+
+    def _make_room(self, columns: int) -> None:
+        if (lacking := columns - self.item_log.shape[1]) > 0:
+            more = np.zeros((len(self), lacking), dtype=np.int64)
+            self.item_log = np.hstack([self.item_log, more])
+            self.score_log = np.hstack([self.score_log, more])
+
+
+def measure(bank: Bank, precision: Precision | None = None) -> Measurement:
+    """Compile a bank with the family that its models belong to."""
+    names = sorted({item.model for item in bank if item.parameters and item.model})
+    models = [response_model(name) for name in names]
+    if len({model.measurement.__func__ for model in models}) > 1:  # type: ignore[attr-defined]
+        raise BankError(f"these models cannot share a bank: {listed(names)}")
+    faults = [
+        f"{item.id} ({column}: {message})"
+        for item in bank
+        for column, message in item_problems(item)
+    ]
+    if faults:
+        raise BankError(f"these items are not valid: {listed(faults)}")
+    if not models:
+        raise BankError("no item of the bank has parameters; calibrate it first")
+    longest = min(len(bank), limits.SESSION_ITEMS.most)
+    return models[0].measurement(bank, precision or Precision(longest, bank.population))
