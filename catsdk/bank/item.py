@@ -99,7 +99,8 @@ class Item(Schema):
         elif self.kind in ("single", "multiple"):
             raise ValueError(f"a {self.kind}-choice item needs options")
         elif self.kind == "number":
-            if bad := [text for text in (*self.key, *self.scores) if read_number(text) is None]:
+            bad = [text for text in (*self.key, *self.scores) if read_number(text) is None]
+            if bad:
                 raise ValueError(f"the key of a number item is not a number: {listed(bad)}")
         return self
 

@@ -18,7 +18,7 @@ def same_text(first: str, second: str, case_sensitive: bool = False) -> bool:
 
 
 def read_number(text: str) -> Fraction | None:
-    """The exact value of 0.5, 0,5, 1/2, 1 1/2 or 1,234.5. None for 1,500, which has two readings."""
+    """The exact value of 0.5, 0,5, 1/2, 1 1/2 or 1,234.5. None for 1,500, which is ambiguous."""
     text = " ".join(text.lower().replace("−", "-").split())
     if len(text) > _LONGEST_NUMBER or _THOUSANDS.fullmatch(text):
         return None

@@ -1,1 +1,1 @@
-"""reports"""
+"""Self-contained HTML reports."""
