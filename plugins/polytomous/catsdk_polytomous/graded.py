@@ -1,0 +1,48 @@
+"""The graded response model, P(score ≥ u) = 1 / (1 + exp(-a (θ - b_u)))."""
+
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+from pydantic import model_validator
+
+from catsdk.plugin import Floats
+from catsdk_polytomous.common import SteppedModel, Steps, aligned
+
+
+class OrderedSteps(Steps):
+    @model_validator(mode="after")
+    def _check_order(self) -> Self:
+        if any(self.a * (upper - lower) <= 0 for lower, upper in pairwise(self.b)):
+            raise ValueError("b1, b2, ... must increase where a > 0, and decrease where a < 0")
+        return self
+
+
+class Graded(SteppedModel):
+    Parameters = OrderedSteps
+
+    def curves(self, rows: Floats, theta: Floats, order: int) -> Floats:
+        rows = aligned(rows, theta)
+        a, b = rows[0], rows[1:]
+        below = np.exp(np.minimum(a * (b - theta), 700))
+        above = 1 / (1 + below)
+        below *= above
+        curves = np.empty((order + 1, len(rows), *above.shape[1:]))
+        # A product, since the difference of two cumulative chances would cancel in the tails.
+        chance = curves[0]
+        chance[0], chance[-1] = below[0], above[-1]
+        np.multiply(above[:-1], below[1:], out=chance[1:-1])
+        chance[1:-1] *= -np.expm1(a * (b[:-1] - b[1:]))
+        if order >= 1:
+            log_slope = np.zeros_like(chance)
+            log_slope[1:] = below
+            log_slope[:-1] -= above
+            log_slope *= a
+            np.multiply(chance, log_slope, out=curves[1])
+        if order >= 2:
+            bend = a * a * above * below
+            log_slope *= log_slope
+            log_slope[1:] -= bend
+            log_slope[:-1] -= bend
+            np.multiply(chance, log_slope, out=curves[2])
+        return curves
