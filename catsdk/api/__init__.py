@@ -1,0 +1,1 @@
+"""The facade that joins files, the store and the engine."""

@@ -1,0 +1,15 @@
+"""What can go wrong with a database, as opposed to what is in it."""
+
+from catsdk.errors import CatError
+
+
+class StoreError(CatError):
+    """The database cannot be used as asked."""
+
+
+class StoreUnavailable(StoreError):
+    """The database is down, full or too busy. The same call can safely be made again."""
+
+
+class VersionConflict(StoreError):
+    """A change was based on a version that is no longer the latest."""

@@ -1,0 +1,97 @@
+"""The items or the stimuli of one bank. A version shares every row that it did not change."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
+from typing import Any, Literal, NamedTuple
+
+from sqlalchemy import Connection, Select, func, select
+
+from catsdk.store.tables import bank_members
+
+Part = Literal["items", "stimuli"]
+
+_RANK_GAP = 1 << 20  # room to insert later members between these without moving any
+_BATCH = 5_000
+_column = bank_members.c
+
+
+class Member(NamedTuple):
+    rank: int
+    document: str
+
+
+class Tally(NamedTuple):
+    added: int = 0
+    changed: int = 0
+    removed: int = 0
+
+
+class Members:
+    def __init__(self, connection: Connection, bank: str, part: Part) -> None:
+        self._connection = connection
+        self._key = {"bank": bank, "part": part}
+        self._mine = (_column.bank == bank) & (_column.part == part)
+
+    def documents(self, version: int) -> Sequence[str]:
+        query = self._at(version).with_only_columns(_column.document).order_by(_column.rank)
+        return self._connection.scalars(query).all()
+
+    def read(self, version: int, ids: Iterable[str] | None = None) -> dict[str, Member]:
+        """The members in this version; with `ids`, those of them that it has."""
+        query = self._at(version)
+        queries = (
+            [query] if ids is None else [query.where(_column.id.in_(b)) for b in _batches(ids)]
+        )
+        return {
+            id_: Member(rank, document)
+            for query in queries
+            for id_, rank, document in self._connection.execute(query)
+        }
+
+    def replace(self, version: int, documents: Mapping[str, str]) -> Tally:
+        """Make these, in this order, the members of the new `version`."""
+        old = self.read(version - 1)
+        new, rank = {}, 0
+        for id_, document in documents.items():
+            rank += 1 if old else _RANK_GAP
+            if id_ in old:
+                rank = max(rank, old[id_].rank)
+            new[id_] = Member(rank, document)
+        return self._write(version, old, new)
+
+    def put(self, version: int, documents: Mapping[str, str]) -> Tally:
+        """In the new `version`, these replace their namesakes or go at the end."""
+        old = self.read(version - 1, documents)
+        last = 0
+        if len(old) < len(documents):
+            last = self._connection.scalar(select(func.max(_column.rank)).where(self._mine)) or 0
+        new = {
+            id_: Member(old[id_].rank if id_ in old else last + place * _RANK_GAP, document)
+            for place, (id_, document) in enumerate(documents.items(), 1)
+        }
+        return self._write(version, old, new)
+
+    def _at(self, version: int) -> Select[Any]:
+        return select(_column.id, _column.rank, _column.document).where(
+            self._mine,
+            _column.since <= version,
+            _column.until.is_(None) | (_column.until > version),
+        )
+
+    def _write(self, version: int, old: dict[str, Member], new: dict[str, Member]) -> Tally:
+        ended = [id_ for id_, member in old.items() if new.get(id_) != member]
+        begun = [id_ for id_, member in new.items() if old.get(id_) != member]
+        end = bank_members.update().where(self._mine, _column.until.is_(None)).values(until=version)
+        for batch in _batches(ended):
+            self._connection.execute(end.where(_column.id.in_(batch)))
+        key = self._key | {"since": version}
+        for batch in _batches(begun):
+            rows = [key | {"id": id_} | new[id_]._asdict() for id_ in batch]
+            self._connection.execute(bank_members.insert(), rows)
+        changed = sum(id_ in new for id_ in ended)
+        return Tally(len(begun) - changed, changed, len(ended) - changed)
+
+
+def _batches(ids: Iterable[str]) -> list[list[str]]:
+    rest = iter(ids)
+    return list(iter(lambda: list(islice(rest, _BATCH)), []))

@@ -1,0 +1,31 @@
+"""The store: banks, designs and sessions in one database."""
+
+from typing import Self
+
+from catsdk.store.banks import Banks
+from catsdk.store.database import Database, Location
+
+
+class Store:
+    """`db` is a URL or a SQLite file; else CATSDK_DB; else a file in the user's data folder.
+
+    It connects on first use. One store serves many threads, and many processes may each have one.
+    """
+
+    def __init__(self, db: Location = None) -> None:
+        self.database = Database(db)
+        self.banks = Banks(self.database)
+
+    def ping(self) -> None:
+        """Raise `StoreUnavailable` unless the database answers."""
+        with self.database.connect() as connection:
+            connection.exec_driver_sql("SELECT 1")
+
+    def close(self) -> None:
+        self.database.engine.dispose()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_error: object) -> None:
+        self.close()

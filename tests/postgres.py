@@ -1,0 +1,88 @@
+"""A throwaway PostgreSQL server on loopback, and fixtures that run a test on both databases."""
+
+import os
+import secrets
+import shutil
+import socket
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from catsdk.store import Store
+
+
+def binaries():
+    """The folder of Debian's newest PostgreSQL, or None."""
+    found = Path("/usr/lib/postgresql").glob("*/bin/initdb")
+    newest = max(found, key=lambda path: float(path.parts[-3]), default=None)
+    return newest and newest.parent
+
+
+class Server:
+    def __init__(self):
+        self.folder = Path(tempfile.mkdtemp(prefix="catsdk-postgres-"))
+        self.user = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
+        self.password = secrets.token_hex(8)
+        (self.folder / "password").write_text(self.password)
+        if self.user:
+            shutil.chown(self.folder, self.user)
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            self.port = probe.getsockname()[1]
+
+    def __enter__(self):
+        options = "--username=catsdk --auth=scram-sha-256 --pwfile=password --encoding=UTF8"
+        self._run("initdb", "--no-sync", "--no-locale", *options.split())
+        self.start()
+        return self
+
+    def __exit__(self, *error):
+        if (self.folder / "data" / "postmaster.pid").exists():
+            self.stop()
+        shutil.rmtree(self.folder)
+
+    def start(self):
+        options = f"-h 127.0.0.1 -p {self.port} -k '' -c max_connections=200"
+        self._run("pg_ctl", "start", "--wait", "--log=log", "-o", options)
+
+    def stop(self):
+        """As in a crash: no checkpoint, and no farewell to clients."""
+        self._run("pg_ctl", "stop", "--wait", "--mode=immediate")
+
+    def new_database(self):
+        """The URL of an empty database."""
+        import psycopg
+
+        name = f"test_{secrets.token_hex(6)}"
+        address = f"postgresql://catsdk:{self.password}@127.0.0.1:{self.port}"
+        with psycopg.connect(f"{address}/postgres", autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return f"{address}/{name}"
+
+    def _run(self, program, *arguments):
+        command = [binaries() / program, "-D", "data", *arguments]
+        subprocess.run(command, cwd=self.folder, user=self.user, check=True, capture_output=True)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    if binaries() is None:
+        missing = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        missing("PostgreSQL is not installed")
+    with Server() as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def db(request, tmp_path):
+    """The URL of an empty database of each kind."""
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path / 'store.db'}"
+    return request.getfixturevalue("postgres").new_database()
+
+
+@pytest.fixture
+def store(db):
+    with Store(db) as store:
+        yield store

@@ -1,0 +1,1 @@
+from tests.postgres import db, postgres, store  # noqa: F401
