@@ -13,3 +13,4 @@ from catsdk.errors import (
     PluginError,
     SessionError,
 )
+from catsdk.store import Store
