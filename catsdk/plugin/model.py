@@ -77,6 +77,23 @@ class UnidimensionalModel(ResponseModel):
     def thresholds(self, rows: Floats) -> Floats:
         """[T, ...]: the abilities at which the curves turn. Their mean is the difficulty."""
 
+    def rescale(
+        self, parameters: Mapping[str, float], slope: float, shift: float
+    ) -> dict[str, float]:
+        """The flat parameters that give the same curves on the scale `slope` × θ + `shift`.
+
+        This serves a slope `a`, locations `b`, `b1`, ... and distances `tau1`, ...
+        """
+        moved = dict(parameters)
+        if self.names_parameter("a"):
+            moved["a"] = self.parse(parameters).a / slope
+        for name, value in parameters.items():
+            if re.fullmatch(r"b\d*", name):
+                moved[name] = slope * value + shift
+            elif re.fullmatch(r"tau\d+", name):
+                moved[name] = slope * value
+        return moved
+
     @classmethod
     def measurement(cls, bank: Bank, precision: "Precision") -> "Measurement":
         from catsdk.plugin.grid.measurement import GridMeasurement
