@@ -13,6 +13,7 @@ from catsdk.plugin.registry import installed
 COMMANDS = {
     "bank": "Import, edit, check, report on and export item banks.",
     "calibrate": "Estimate item parameters from responses.",
+    "db": "Back up and restore the database.",
     "demo": "See an adaptive test at work.",
     "plugins": "List, install and create plugins.",
     "score": "Score a file of responses.",
