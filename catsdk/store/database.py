@@ -78,6 +78,20 @@ class Database:
         with self.write() as connection, migrations.transaction(connection):
             yield connection
 
+    @contextmanager
+    def snapshot(self) -> Iterator[Connection]:
+        """Reads that all see the database at one moment, and keep no writer waiting."""
+        with self.connect() as connection:
+            connection.rollback()
+            if self.is_sqlite:
+                connection.exec_driver_sql("BEGIN")
+            else:
+                connection.execution_options(isolation_level="REPEATABLE READ")
+            yield connection
+
+    def close(self) -> None:
+        self.engine.dispose()
+
     def upsert(self, table: Table) -> Any:
         """An insert that has `on_conflict_do_nothing` and `on_conflict_do_update`."""
         return sqlite.insert(table) if self.is_sqlite else postgresql.insert(table)

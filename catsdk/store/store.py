@@ -22,7 +22,7 @@ class Store:
             connection.exec_driver_sql("SELECT 1")
 
     def close(self) -> None:
-        self.database.engine.dispose()
+        self.database.close()
 
     def __enter__(self) -> Self:
         return self

@@ -1,0 +1,64 @@
+"""Backups. One is a SQLite file whatever it was made from, and restores into either database."""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from sqlalchemy import literal, select
+
+from catsdk.store.database import Database
+from catsdk.store.errors import StoreError
+from catsdk.store.migrations import VERSION_TABLE
+from catsdk.store.tables import metadata
+
+_ROWS_AT_ONCE = 2_000
+
+
+def backup(database: Database, path: Path) -> dict[str, int]:
+    """Write the database as it stands at one moment, while it is in use. Returns rows by table."""
+    if path.exists():
+        raise StoreError(f"{path} exists already; a backup never overwrites a file")
+    if database.is_sqlite and not Path(str(database)).exists():
+        raise StoreError(f"there is no database {database}")
+    if not path.parent.is_dir():
+        raise StoreError(f"the folder {path.parent} does not exist")
+    with TemporaryDirectory(dir=path.parent) as folder:
+        draft = Path(folder, "backup.db")
+        draft.touch(mode=0o600)
+        with closing(Database(draft)) as target:
+            counts = _copy(database, target)
+        with closing(sqlite3.connect(draft)) as connection:
+            connection.execute("PRAGMA journal_mode = DELETE")  # readable from read-only media
+        draft.rename(path)
+    return counts
+
+
+def restore(database: Database, path: Path) -> dict[str, int]:
+    """Fill an empty database from a backup, all or nothing. Returns rows by table."""
+    with TemporaryDirectory() as folder:
+        scratch = Path(folder, "backup.db")  # an old backup is migrated here, and stays untouched
+        address = f"{path.absolute().as_uri()}?mode=ro"
+        try:
+            with closing(sqlite3.connect(address, uri=True)) as original:
+                original.execute(f"SELECT * FROM {VERSION_TABLE}")
+                with closing(sqlite3.connect(scratch)) as copy:
+                    original.backup(copy)
+        except sqlite3.Error as error:
+            raise StoreError(f"{path} is not a catsdk backup: {error}") from None
+        with closing(Database(scratch)) as source:
+            return _copy(source, database)
+
+
+def _copy(source: Database, target: Database) -> dict[str, int]:
+    counts = {}
+    with source.snapshot() as reading, target.transaction() as writing:
+        for table in metadata.sorted_tables:
+            if writing.scalar(select(literal(1)).select_from(table).limit(1)):
+                raise StoreError(f"the database {target} is not empty; restore into a new one")
+            counts[table.name] = 0
+            rows = reading.execute(table.select().execution_options(yield_per=_ROWS_AT_ONCE))
+            for batch in rows.mappings().partitions():
+                writing.execute(table.insert(), [dict(row) for row in batch])
+                counts[table.name] += len(batch)
+    return counts
