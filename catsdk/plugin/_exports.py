@@ -8,5 +8,6 @@ from catsdk.plugin.grid.curves import TINY, ItemCurves
 from catsdk.plugin.hooks import Offers, hookimpl
 from catsdk.plugin.measurement import UNSCORED, Belief, Measurement, Precision, measure
 from catsdk.plugin.model import ResponseModel, UnidimensionalModel, response_model
+from catsdk.plugin.parametrisation import EstimableModel, Named, Parametrisation, SlopeIntercept
 from catsdk.plugin.registry import installed
 from catsdk.schema import Schema, refusing
