@@ -1,0 +1,1 @@
+"""The example banks and designs, installed as `catsdk.itembanks`."""
