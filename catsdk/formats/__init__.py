@@ -1,1 +1,10 @@
-"""formats"""
+"""Reading and writing banks, responses and tables. Names load on first use."""
+
+from typing import TYPE_CHECKING
+
+from catsdk._lazy import lazy_names
+
+if TYPE_CHECKING:
+    from catsdk.formats._exports import *  # noqa: F403
+else:
+    __getattr__, __all__ = lazy_names(globals())

@@ -1,0 +1,168 @@
+"""From the cells of a response file to scores. Each distinct text is looked at once."""
+
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from catsdk import limits
+from catsdk.bank import Bank, Item
+from catsdk.bank.typed import same_text
+from catsdk.errors import CatError, DataError
+from catsdk.formats.parameters import as_number
+from catsdk.formats.tables.table import clean
+from catsdk.plugin.model import response_model
+
+ABSENT = -1
+
+_BAD = -2
+_TRUTH = {"false": 0, "true": 1}
+_MOST_SHOWN = 20
+
+
+class Coded(NamedTuple):
+    """A column as its distinct texts, in order of appearance, and each cell's place among them."""
+
+    labels: list[str]
+    codes: NDArray[np.int32]
+
+
+class Entries(NamedTuple):
+    """The answers of a file as it gives them, with the row of each."""
+
+    examinees: Coded
+    items: Coded
+    scores: Coded | None
+    raw: Coded | None
+    rows: NDArray[np.uint32]
+
+    def place(self, entry: int) -> str:
+        code = self.items.codes[entry]
+        item = "" if code == ABSENT else f", item {self.items.labels[code]!r:.60}"
+        return f"row {self.rows[entry]}{item}"
+
+
+def coded(column: pl.Series, missing: tuple[str, ...] = ()) -> Coded:
+    distinct = column.unique(maintain_order=True).drop_nulls()
+    places = column.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32).fill_null(ABSENT)
+    labels: dict[str, int] = {}
+    texts = distinct.to_frame().select(clean(pl.nth(0), missing)).to_series()
+    merged = [ABSENT if text is None else labels.setdefault(text, len(labels)) for text in texts]
+    return Coded(list(labels), np.array([*merged, ABSENT], np.int32)[places.to_numpy()])
+
+
+def is_score(text: str) -> bool:
+    return text.lower() in _TRUTH or as_number(text) is not None
+
+
+def scored(entries: Entries, bank: Bank | None, lowest: int) -> NDArray[np.int8]:
+    """Each entry's score, or ABSENT. A score in the file counts before a raw response."""
+    scores = np.full(len(entries.rows), ABSENT, np.int8)
+    answered = np.zeros(len(scores), bool)
+    for column in filter(None, (entries.scores, entries.raw)):
+        answered |= column.codes != ABSENT
+    for noun, ids in ("examinee", entries.examinees), ("item", entries.items):
+        _refuse(entries, answered & (ids.codes == ABSENT), f"an answer has no {noun} id".format)
+    if entries.scores is not None:
+        scores = _given_scores(entries, entries.scores, lowest)
+        if bank is not None:
+            _check_ranges(entries, scores, bank)
+    if entries.raw is not None and (waiting := answered & (scores == ABSENT)).any():
+        if bank is not None:
+            scores[waiting] = _score_raw(entries, entries.raw, waiting, bank)[waiting]
+        elif entries.scores is None:
+            example = entries.raw.labels[0]
+            raise DataError(
+                f"these are raw responses, such as {example!r:.60}: give a bank with keys"
+            )
+    return scores
+
+
+def _given_scores(entries: Entries, column: Coded, lowest: int) -> NDArray[np.int8]:
+    most = limits.ITEM_CATEGORIES.most
+
+    def score(text: str) -> int:
+        value = _TRUTH.get(text.lower(), as_number(text))
+        return int(value) - lowest if value in range(lowest, lowest + most) else _BAD
+
+    scores = np.array([*map(score, column.labels), ABSENT], np.int8)[column.codes]
+    _refuse(
+        entries,
+        scores == _BAD,
+        lambda entry: f"{column.labels[column.codes[entry]]!r:.60} is not a score",
+        f"Scores are whole numbers from {lowest} to {lowest + most - 1}. The option missing lists "
+        "the codes for no answer, and ignore lists the columns that hold no answers.",
+    )
+    return scores
+
+
+def _check_ranges(entries: Entries, scores: NDArray[np.int8], bank: Bank) -> None:
+    def top(item_id: str) -> int:
+        if item_id not in bank or not (item := bank[item_id]).parameters or item.model is None:
+            return limits.ITEM_CATEGORIES.most
+        model = response_model(item.model)
+        return model.categories(model.parse(item.parameters)) - 1
+
+    if (scores > 1).any():
+        tops = np.array([*map(top, entries.items.labels), 0], np.int8)[entries.items.codes]
+        _refuse(
+            entries,
+            scores > tops,
+            lambda entry: f"the item scores 0 to {tops[entry]}, not {scores[entry]}",
+            "Give the option lowest_score if the file counts from 1, missing if this is a code "
+            "for no answer, or values=responses if these are the answers as given.",
+        )
+
+
+def _score_raw(
+    entries: Entries, raw: Coded, waiting: NDArray[np.bool_], bank: Bank
+) -> NDArray[np.int8]:
+    pairs = entries.items.codes[waiting].astype(np.int64) * len(raw.labels) + raw.codes[waiting]
+    distinct, places = np.unique(pairs, return_inverse=True)
+    values, causes = [], {}
+    for pair in distinct.tolist():
+        item, response = divmod(pair, len(raw.labels))
+        try:
+            values.append(_score(bank[entries.items.labels[item]], raw.labels[response]))
+        except CatError as error:
+            values.append(_BAD)
+            causes[item, response] = str(error)
+    scores = np.full(len(waiting), ABSENT, np.int8)
+    scores[waiting] = np.array(values, np.int8)[places]
+    _refuse(
+        entries,
+        scores == _BAD,
+        lambda entry: causes[int(entries.items.codes[entry]), int(raw.codes[entry])],
+        "The option missing lists the codes for no answer.",
+    )
+    return scores
+
+
+def _score(item: Item, text: str) -> int:
+    if not item.options:
+        return item.score(text)
+    parts = [text]
+    if item.answer_kind == "multiple" and _option_id(item, text) is None:
+        parts = text.split("|") if "|" in text else re.split(r"[,;\s]+", text)
+        if len(parts) == 1 and all(len(option.id) == 1 for option in item.options):
+            parts = list(text)  # AC
+    return item.score([_option_id(item, part.strip()) or part for part in parts])
+
+
+def _option_id(item: Item, text: str) -> str | None:
+    """The option with this id, or else the only one with this text."""
+    by_id = [option.id for option in item.options if same_text(option.id, text)]
+    found = by_id or [option.id for option in item.options if same_text(option.text, text)]
+    return text if text in by_id else found[0] if len(found) == 1 else None
+
+
+def _refuse(
+    entries: Entries, bad: NDArray[np.bool_], cause: Callable[[int], str], advice: str = ""
+) -> None:
+    if (places := np.flatnonzero(bad)).size:
+        lines = [f"{entries.place(entry)}: {cause(entry)}" for entry in places[:_MOST_SHOWN]]
+        lines += [f"and {len(places) - _MOST_SHOWN:,} more"] * (len(places) > _MOST_SHOWN)
+        raise DataError("\n  ".join([*lines, advice]).rstrip())

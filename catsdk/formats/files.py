@@ -1,0 +1,90 @@
+"""Opening files, and replacing them whole."""
+
+import gzip
+import json
+import os
+import secrets
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import BytesIO
+from pathlib import Path
+
+from catsdk import limits
+from catsdk.errors import CatError, DataError, LimitError
+
+FilePath = str | os.PathLike[str]
+
+_GZIPPED_BYTES = limits.Limit(20 * limits.FILE_RESPONSES.most, "bytes in an unpacked table")
+_DAMAGE = EOFError, zlib.error, zipfile.BadZipFile, NotImplementedError
+
+
+@contextmanager
+def concerning(path: FilePath, kind: type[CatError]) -> Iterator[None]:
+    """Name the file in what goes wrong inside the block, and raise it as `kind`."""
+    try:
+        yield
+    except LimitError as error:
+        raise LimitError(f"{path}: {error}") from None
+    except CatError as error:
+        raise kind(f"{path}: {error}") from None
+    except OSError as error:
+        raise kind(f"{path}: {error.strerror or error}") from None
+    except _DAMAGE as error:
+        raise kind(f"{path}: the file is damaged ({error})") from None
+
+
+def read_bytes(path: Path) -> bytes:
+    if path.suffix.lower() != ".gz":
+        return path.read_bytes()
+    data = bytearray()
+    with gzip.open(path) as file:
+        while chunk := file.read(1 << 24):
+            data += chunk
+            _GZIPPED_BYTES.check(len(data))
+    return bytes(data)
+
+
+def decode(data: bytes, encoding: str | None) -> str:
+    """The text, with \\n for its line ends."""
+    try:
+        text = data.decode(encoding or json.detect_encoding(data)).removeprefix("\ufeff")
+    except UnicodeError:
+        raise DataError(
+            f"this is not {encoding or 'UTF-8'} text. Save it as UTF-8, "
+            "or give the option encoding (cp1252 for Excel in western Europe and the Americas)"
+        ) from None
+    except LookupError:
+        raise DataError(f"there is no text encoding {encoding!r}") from None
+    # Where lines end in a bare \n, any \r is part of a cell.
+    if "\r" in text and text.count("\r") * 2 > text.count("\n"):
+        return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    return text
+
+
+def open_archive(source: Path | bytes) -> zipfile.ZipFile:
+    """A ZIP file within the limit. zipfile never unpacks more than a member declares."""
+    archive = zipfile.ZipFile(BytesIO(source) if isinstance(source, bytes) else source)
+    limits.PACKAGE_BYTES.check(sum(member.file_size for member in archive.infolist()))
+    if any(member.flag_bits & 1 for member in archive.infolist()):
+        raise DataError("the archive needs a password; save it without one")
+    return archive
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A scratch file with the same ending, which takes the place of `path` once it is complete."""
+    if path.is_char_device() or path.is_fifo():  # such as /dev/stdout
+        yield path
+        return
+    path = path.resolve()
+    scratch = path.with_name(f".{secrets.token_hex(6)}{''.join(path.suffixes[-2:])}")
+    try:
+        scratch.touch(path.stat().st_mode if path.exists() else 0o666, exist_ok=False)
+        yield scratch
+        with scratch.open("rb+") as file:
+            os.fsync(file.fileno())
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)

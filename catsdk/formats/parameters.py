@@ -1,0 +1,87 @@
+"""Which cells of a row are parameters, of which model, and on which metric."""
+
+import math
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+
+from catsdk.bank import Item
+from catsdk.errors import BankError, PluginError
+from catsdk.formats.faults import BadCells
+from catsdk.plugin.model import ResponseModel, response_model
+
+_OURS = re.compile(r"[abcd]\d*|tau\d+")
+_OTHERS = re.compile(
+    r"[gu]|[abcd]_?par(a?m)?|par_?[abcdgu]\d*|(a|b|c|d)_(est|value)|scaling_constant|(item_)?"
+    r"(alpha|beta|delta|gamma|lambda|tau|slope|intercept|threshold|step|location|easiness"
+    r"|difficulty|discrimination|(pseudo_?)?guess(ing)?|slip(ping)?|(upper|lower)(_asymptote)?)_?\d*"
+)
+_WITH_ONE_SLOPE = {"1pl", "2pl", "3pl", "4pl", "grm", "gpcm", "pcm", "rsm"}
+
+
+def is_ours(key: str) -> bool:
+    """Whether the column is a parameter of one of the usual models."""
+    return _OURS.fullmatch(key) is not None
+
+
+def looks_like_parameter(key: str) -> bool:
+    return is_ours(key) or _OTHERS.fullmatch(key) is not None
+
+
+def model_names(model: str, key: str) -> bool:
+    try:
+        return _names(type(response_model(model)), key)
+    except PluginError as error:
+        raise BadCells(("model", str(error))) from None
+
+
+@lru_cache(4096)
+def _names(model: type[ResponseModel], key: str) -> bool:
+    return model.names_parameter(key)
+
+
+def as_number(text: str) -> float | None:
+    """With a decimal point or comma. Parameters are never large enough to group their digits."""
+    try:
+        value = float(text)
+    except ValueError:
+        try:
+            value = float(text.replace(",", ".").replace("−", "-"))
+        except ValueError:
+            return None
+    return value if math.isfinite(value) and "_" not in text else None
+
+
+def number_in(column: str, text: str | None) -> float:
+    if (value := as_number(text or "")) is None:
+        raise BadCells((column, f"{text!r:.60} is not a number" if text else "is missing"))
+    return value
+
+
+def numbered(name: str, values: Iterable[float]) -> dict[str, float]:
+    return {f"{name}{place}": value for place, value in enumerate(values, 1)}
+
+
+def implied_model(parameters: dict[str, float]) -> str:
+    if "tau1" in parameters:
+        return "rsm"
+    if "b1" in parameters:
+        raise BadCells(("model", "b1, b2, ... could be grm, gpcm or pcm; give the model"))
+    if "b" not in parameters:
+        expected = "expected the columns a, b, c and d (the upper asymptote), or a model"
+        raise BadCells(("b", f"is missing: {expected}. If d is an intercept, give format mirt"))
+    if parameters.get("d", 1) != 1:
+        return "4pl"
+    return "3pl" if "c" in parameters else "2pl" if "a" in parameters else "1pl"
+
+
+def on_our_metric(item: Item, constant: float) -> Item:
+    """The same curves with D = 1."""
+    if not item.parameters:
+        return item
+    if item.model not in _WITH_ONE_SLOPE:
+        raise BankError(
+            f"item {item.id}: a {item.model} item cannot be converted from D = {constant}"
+        )
+    slope = {"a": item.parameters.get("a", 1) * constant}
+    return item.model_copy(update={"parameters": dict(sorted((item.parameters | slope).items()))})

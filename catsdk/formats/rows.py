@@ -1,0 +1,67 @@
+"""From the rows of any format to a bank, with every bad row named."""
+
+import gc
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
+import polars as pl
+
+from catsdk import limits
+from catsdk.bank import Bank, Item, Stimulus
+from catsdk.errors import BankError
+from catsdk.formats.cells import Cells
+from catsdk.formats.faults import BadCells, Faults
+from catsdk.plugin.format import BankFile
+
+Row = TypeVar("Row")
+
+
+def filled_rows(frame: pl.DataFrame) -> Iterator[Cells]:
+    limits.BANK_ITEMS.check(frame.height)
+    names = frame.columns
+    for row in frame.iter_rows():
+        yield {name: cell for name, cell in zip(names, row, strict=True) if cell is not None}
+
+
+def numbered_rows(file: BankFile, frame: pl.DataFrame) -> Iterator[tuple[str, Cells]]:
+    return zip(map("row {}".format, file.row_numbers), filled_rows(frame), strict=True)
+
+
+def bank_from_rows(
+    rows: Iterable[tuple[str, Row]], parse: Callable[[Row], Item | Stimulus | None]
+) -> Bank:
+    """`rows` pairs each row with its place in the file. `parse` raises `BadCells`, or skips."""
+    faults = Faults()
+    items: list[Item] = []
+    stimuli: list[Stimulus] = []
+    places: dict[str, str] = {}
+    for place, row in rows:
+        try:
+            member = parse(row)
+        except BadCells as error:
+            name = row.get("item_id") if isinstance(row, dict) else None
+            faults.add(f"{place} ({name!r:.60})" if name else place, error.found)
+            continue
+        if isinstance(member, Item):
+            if (first := places.setdefault(member.id, place)) is not place:
+                faults.add(place, [("item_id", f"{member.id!r} is also the id in {first}")])
+            items.append(member)
+        elif member is not None:
+            stimuli.append(member)
+    faults.refuse()
+    if not items:
+        raise BankError("the file holds no items")
+    return Bank(items=tuple(items), stimuli=tuple(stimuli))
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Making many objects with no cycles among them takes twice as long under the collector."""
+    was_running = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_running:
+            gc.enable()

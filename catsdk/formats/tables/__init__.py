@@ -1,0 +1,1 @@
+"""Tables of text, read as people save them: delimited text, workbooks and Parquet."""

@@ -1,0 +1,158 @@
+"""The one place where tables are read and written."""
+
+import gzip
+from collections import Counter
+from pathlib import Path
+from typing import NamedTuple
+
+import polars as pl
+
+from catsdk.errors import DataError, listed
+from catsdk.formats.files import FilePath, concerning, decode, read_bytes, replacing
+from catsdk.formats.tables.delimited import Grid, parse_delimited
+from catsdk.formats.tables.header import column_key
+from catsdk.formats.tables.workbook import parse_workbook, write_workbook
+
+MISSING = ("NA", "N/A", "#N/A", "n/a", "NaN", "nan", "NULL", "null", "<NA>")
+ROW_NAMES = "(row names)"
+
+_IDS = "item_id", "examinee_id"
+_WORKBOOK_MARKS = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_BLANKS = " \t\n\r\xa0\u202f\u200b\ufeff"
+_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
+_FORMULA = r"[=+\-@\t\r]"
+
+
+class Table(NamedTuple):
+    """Text under unique headers, and each row's number in the file."""
+
+    frame: pl.DataFrame
+    row_numbers: pl.Series
+    decimal_comma: bool
+
+
+def read_table(
+    path: FilePath, *, sheet: str | None = None, encoding: str | None = None
+) -> pl.DataFrame:
+    """A CSV, xlsx or Parquet file as text, with null for empty and missing cells.
+
+    Titles, empty rows and the space around cells are dropped. Headers keep their spelling, but
+    for `item_id` and `examinee_id`.
+    """
+    with concerning(path, DataError):
+        return tidy(parse_table(read_bytes(Path(path)), sheet, encoding)).frame
+
+
+def parse_table(data: bytes, sheet: str | None, encoding: str | None) -> Table:
+    """The cells as they stand in the file. The contents tell its kind, whatever its name."""
+    if data.startswith(b"PAR1") and data.endswith(b"PAR1"):
+        grid = _parse_parquet(data)
+    elif data.startswith(_WORKBOOK_MARKS):
+        grid = parse_workbook(data, sheet)
+    else:
+        text = decode(data, encoding)
+        del data
+        grid = parse_delimited(text)
+    first = grid.rows_above + 2
+    numbers = pl.int_range(first, first + grid.cells.height - 1, dtype=pl.UInt32, eager=True)
+    return Table(_named(grid.cells, numbers), numbers, grid.decimal_comma)
+
+
+def clean(cells: pl.Expr, missing: tuple[str, ...] = MISSING) -> pl.Expr:
+    """Without surrounding space or the apostrophe that guards a formula; null where missing."""
+    text = cells.str.strip_chars(_BLANKS).str.replace(f"^'('*{_FORMULA})", "$1")
+    return pl.when(~text.is_in(["", *missing])).then(text)
+
+
+def tidy(table: Table) -> Table:
+    columns = [
+        clean(pl.nth(place), () if name in _IDS else MISSING).alias(name)
+        for place, name in enumerate(table.frame.columns)
+    ]
+    frame = table.frame.select(columns)
+    empty = pl.all_horizontal(pl.all().is_null())
+    header_again = pl.all_horizontal(
+        pl.nth(place).str.to_lowercase().eq_missing(name.lower())
+        for place, name in enumerate(frame.columns)
+    )
+    kept = frame.select(~(empty | header_again)).to_series()
+    frame = frame.filter(kept)
+    if table.decimal_comma:
+        frame = pl.DataFrame([_with_decimal_points(column) for column in frame.get_columns()])
+    return Table(frame, table.row_numbers.filter(kept), table.decimal_comma)
+
+
+def _with_decimal_points(column: pl.Series) -> pl.Series:
+    pointed = column.str.replace(",", ".", literal=True)
+    is_text = column_key(column.name) in (*_IDS, "stimulus_id", "key", "stem")
+    return pointed if not is_text and pointed.str.contains(_NUMBER).all() else column
+
+
+def _named(cells: pl.DataFrame, row_numbers: pl.Series) -> pl.DataFrame:
+    headers = pl.DataFrame(pl.Series(cells.row(0), dtype=pl.String)).select(clean(pl.nth(0), ()))
+    columns: list[pl.Series] = []
+    for place, (name, column) in enumerate(zip(headers.to_series(), cells[1:], strict=True)):
+        if name is None:
+            used = (column.str.strip_chars(_BLANKS) != "").arg_true()
+            if used.is_empty():
+                continue
+            if columns:
+                raise DataError(
+                    f"column {place + 1} has no header, but row {row_numbers[used[0]]} "
+                    f"has {column[used[0]]!r:.60} in it"
+                )
+            name = ROW_NAMES
+        columns.append(column.alias(column_key(name) if column_key(name) in _IDS else name))
+    if twice := [name for name, n in Counter(c.name for c in columns).items() if n > 1]:
+        raise DataError(f"these headers occur more than once: {listed(twice)}. Is there a header?")
+    if not columns:
+        raise DataError("the file is empty")
+    return pl.DataFrame(columns)
+
+
+def _parse_parquet(data: bytes) -> Grid:
+    try:
+        frame = pl.read_parquet(data)
+        lists = [name for name, kind in frame.schema.items() if kind == pl.List]
+        frame = frame.with_columns(frame[n].cast(pl.List(pl.String)).list.join("|") for n in lists)
+        header = pl.DataFrame({name: [name] for name in frame.columns})
+        return Grid(pl.concat([header, frame.cast(pl.String)]), 0)
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        raise DataError(f"this is not a Parquet table of plain cells ({error})") from None
+
+
+def write_table(frame: pl.DataFrame, path: FilePath) -> None:
+    """Write xlsx, Parquet or else CSV, by the file's ending. No text can act as a formula."""
+    with concerning(path, DataError), replacing(Path(path)) as scratch:
+        save_table(frame, scratch, Path(path).suffix.lower())
+
+
+def save_table(frame: pl.DataFrame, path: Path, suffix: str, separator: str = ",") -> None:
+    if suffix in (".xls", ".ods", ".json"):
+        raise DataError(
+            f"a table is written as .csv, .csv.gz, .tsv, .xlsx or .parquet, not {suffix}"
+        )
+    if suffix == ".xlsx":
+        write_workbook(_guarded(frame, "'+"), path)
+    elif suffix == ".parquet":
+        _guarded(frame, "'+").write_parquet(path)
+    else:
+        opener = gzip.GzipFile(path, "wb", 3) if suffix == ".gz" else path.open("wb")
+        with opener as file:
+            separator = "\t" if suffix == ".tsv" else separator
+            _guarded(frame, "'*").write_csv(file, separator=separator)  # type: ignore[call-overload]
+
+
+def _guarded(frame: pl.DataFrame, apostrophes: str) -> pl.DataFrame:
+    """With an apostrophe before text that would be read as a formula, or as already guarded."""
+
+    def guard(text: pl.Series) -> pl.Series:
+        risky = text.str.contains(f"^{apostrophes}{_FORMULA}") & ~text.str.contains(_NUMBER)
+        return ("'" + text).zip_with(risky.fill_null(False), text) if risky.any() else text
+
+    def guard_column(column: pl.Series) -> pl.Series:
+        is_text = column.dtype in (pl.String, pl.Categorical, pl.Enum)
+        return guard(column.cast(pl.String)) if is_text else column
+
+    names = guard(pl.Series(frame.columns, dtype=pl.String))
+    return pl.DataFrame([guard_column(c).alias(n) for n, c in zip(names, frame, strict=True)])

@@ -1,0 +1,86 @@
+"""Excel workbooks."""
+
+from pathlib import Path
+
+import polars as pl
+
+from catsdk.errors import DataError, listed
+from catsdk.formats.files import open_archive
+from catsdk.formats.tables.delimited import Grid
+from catsdk.formats.tables.header import SAMPLE_ROWS, has_landmark, header_place
+
+_MOST_ROWS, _MOST_COLUMNS, _MOST_CHARACTERS = 1_048_575, 16_384, 32_767
+
+
+def parse_workbook(data: bytes, sheet: str | None) -> Grid:
+    import fastexcel
+
+    if data.startswith(b"PK"):
+        open_archive(data).close()
+    try:
+        book = fastexcel.read_excel(data)
+
+        def load(name: str, kind: str = "string", rows: int | None = None) -> pl.DataFrame:
+            layout = {"header_row": None, "skip_rows": 0, "n_rows": rows, "dtypes": kind}
+            return book.load_sheet(name, **layout).to_polars()  # type: ignore[call-overload]
+
+        if sheet is None:
+            heads = {name: load(name, rows=SAMPLE_ROWS).rows() for name in book.sheet_names}
+            sheet = _only_table(heads)
+        elif sheet not in book.sheet_names:
+            raise DataError(f"there is no sheet {sheet!r}; there are: {listed(book.sheet_names)}")
+        texts, numbers = load(sheet), load(sheet, "float")
+    except (fastexcel.FastExcelError, pl.exceptions.PolarsError) as error:
+        raise DataError(f"this is not a workbook that can be read ({error})") from None
+    above = header_place(texts.head(SAMPLE_ROWS).rows())
+    if above is None:
+        raise DataError(f"the sheet {sheet!r} is empty")
+    columns = map(_with_every_digit, texts.get_columns(), numbers.get_columns())
+    return Grid(pl.DataFrame(list(columns))[above:], above)
+
+
+def _only_table(heads: dict[str, list[tuple[str | None, ...]]]) -> str:
+    used = [name for name, rows in heads.items() if header_place(rows) is not None]
+    likely = [name for name in used if any(map(has_landmark, heads[name]))] or used
+    if not likely:
+        raise DataError("the workbook is empty")
+    if len(likely) > 1:
+        raise DataError(f"give the option sheet, as several hold tables: {listed(likely)}")
+    return likely[0]
+
+
+def _with_every_digit(texts: pl.Series, numbers: pl.Series) -> pl.Series:
+    """fastexcel rounds a number to nine decimals when it makes text of it."""
+    rounded = (texts.cast(pl.Float64, strict=False) != numbers).fill_null(False)
+    return numbers.cast(pl.String).zip_with(rounded, texts).alias(texts.name)
+
+
+class _EveryDigit(float):
+    """xlsxwriter formats numbers to 16 digits, and a float can need 17."""
+
+    def __format__(self, spec: str) -> str:
+        return repr(float(self))
+
+
+def write_workbook(frame: pl.DataFrame, path: Path) -> None:
+    import xlsxwriter
+
+    if frame.height > _MOST_ROWS or frame.width > _MOST_COLUMNS:
+        limit = f"{_MOST_ROWS:,} rows and {_MOST_COLUMNS:,} columns"
+        raise DataError(f"a workbook holds {limit}; use CSV or Parquet")
+    with path.open("wb") as file, xlsxwriter.Workbook(file, {"nan_inf_to_errors": True}) as book:
+        sheet, bold = book.add_worksheet(), book.add_format({"bold": True})
+        sheet.freeze_panes(1, 0)
+        for place, column in enumerate(frame.get_columns()):
+            sheet.write_string(0, place, column.name, bold)
+            numeric = column.dtype.is_numeric()
+            for row, cell in enumerate(column if numeric else column.cast(pl.String), 1):
+                if cell is None:
+                    continue
+                if numeric:
+                    sheet.write_number(row, place, _EveryDigit(cell))
+                elif sheet.write_string(row, place, cell):  # it reports having cut the text
+                    raise DataError(
+                        f"row {row + 1}, column {column.name}: a workbook's cell holds "
+                        f"{_MOST_CHARACTERS:,} characters; use CSV, Parquet or JSON"
+                    )

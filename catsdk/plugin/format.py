@@ -1,0 +1,67 @@
+"""File formats for banks."""
+
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
+
+from pydantic import Field
+
+from catsdk.bank import Bank
+from catsdk.errors import BankError
+from catsdk.schema import Schema
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+class FormatOptions(Schema):
+    """What every reader takes. catsdk applies these itself, so a format need not."""
+
+    metric: float | None = Field(None, gt=0, le=10, description="The file's constant D, as 1.7")
+    population_mean: float | None = Field(None, description="Mean ability on the file's scale")
+    population_sd: float | None = Field(None, gt=0, description="SD of ability on that scale")
+    scale: str | None = Field(None, description="The name of the ability scale")
+    encoding: str | None = Field(None, description="The text encoding, if not Unicode")
+    sheet: str | None = Field(None, description="The sheet of a workbook")
+
+
+class BankFile(Protocol):
+    """A file being imported. Each view is made once, and raises a `CatError` if it cannot be."""
+
+    path: Path
+
+    @property
+    def text(self) -> str:
+        """The contents, with \\n for line ends."""
+
+    @property
+    def table(self) -> "pl.DataFrame":
+        """The contents as `catsdk.read_table` gives them."""
+
+    @property
+    def row_numbers(self) -> list[int]:
+        """Where each row of `table` stands in the file, for messages."""
+
+    def note(self, text: str) -> None:
+        """Tell the user what something was taken to be, or that it could not be held."""
+
+
+class BankFormat(ABC):
+    """Reads, and perhaps writes, one kind of bank file. It holds no state."""
+
+    Options: ClassVar[type[FormatOptions]] = FormatOptions
+
+    suffixes: ClassVar[tuple[str, ...]] = ()
+    """File endings that mean this format, where no format recognises the contents."""
+
+    def recognises(self, file: BankFile) -> bool:
+        """Whether the contents can only be in this format."""
+        return False
+
+    @abstractmethod
+    def read(self, file: BankFile, options: Any) -> Bank:
+        """The bank, with slopes as the file has them: `options.metric` is applied afterwards."""
+
+    def write(self, bank: Bank, path: Path) -> list[str]:
+        """Write the file, and return what it could not hold. Refuse to lose parameters."""
+        raise BankError("this format can be read, but not written")
