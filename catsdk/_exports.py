@@ -14,4 +14,5 @@ from catsdk.errors import (
     PluginError,
     SessionError,
 )
+from catsdk.formats.banks import Imported, import_bank, read_bank, write_bank
 from catsdk.store import Store
