@@ -15,4 +15,5 @@ from catsdk.errors import (
     SessionError,
 )
 from catsdk.formats.banks import Imported, import_bank, read_bank, write_bank
+from catsdk.formats.cells import item_from_cells, item_to_cells
 from catsdk.store import Store
