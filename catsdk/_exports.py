@@ -1,6 +1,7 @@
 """The names that `catsdk` offers."""
 
 from catsdk.api.banks import open_bank
+from catsdk.api.examples import example_path
 from catsdk.bank import Bank, Item, Media, Option, Prior, Stimulus
 from catsdk.bank.responses import Responses
 from catsdk.errors import (
