@@ -1,28 +1,66 @@
-"""Finding the bank that a user names."""
+"""Finding the bank that a user names, and changing a stored one as a file's columns would."""
 
 import os
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from catsdk.bank import Bank
-from catsdk.errors import NotFound
+from catsdk import formats
+from catsdk.bank import UNNAMED_SCALE, Bank, Item
+from catsdk.errors import BankError, NotFound
+
+if TYPE_CHECKING:
+    from catsdk.store import BankVersion, Store
 
 
 def open_bank(reference: str | os.PathLike[str], db: str | os.PathLike[str] | None = None) -> Bank:
     """The bank in a file, or the stored bank NAME or NAME@VERSION. A file comes first."""
     if is_file(reference):
-        from catsdk.formats import read_bank
-
-        return read_bank(Path(reference))
+        return formats.read_bank(reference)
     from catsdk.store import Store
+    from catsdk.store.series import is_reference
 
+    if not is_reference(text := os.fspath(reference)):
+        raise NotFound(f"there is no file {text}")
     with Store(db) as store:
         try:
-            return store.banks.load(os.fspath(reference))
+            return store.banks.load(text)
         except NotFound as error:
-            if not Path(reference).suffix:
+            if not Path(text).suffix:
                 raise
-            raise NotFound(f"there is no file {reference}, and {error}") from None
+            raise NotFound(f"there is no file {text}, and {error}") from None
 
 
 def is_file(reference: str | os.PathLike[str]) -> bool:
     return os.path.isfile(reference)  # noqa: PTH113 (Path.is_file raises for an overlong name)
+
+
+def edit_items(
+    store: "Store", name: str, item_ids: Iterable[str], cells: Mapping[str, str], note: str = ""
+) -> "BankVersion":
+    """Set these columns of the canonical file in each item. An empty cell clears its column."""
+    return store.banks.edit(name, item_ids, lambda item: with_cells(item, cells), note)
+
+
+def with_cells(item: Item, cells: Mapping[str, str]) -> Item:
+    from catsdk.formats.cells import canonical_name
+
+    # The status is spelled out, or giving a draft its parameters would make it live.
+    row = formats.item_to_cells(item) | {"status": item.status}
+    row |= {canonical_name(column): text for column, text in cells.items()}
+    try:
+        return formats.item_from_cells(row)
+    except BankError as error:
+        raise BankError(f"item {item.id}, column {error}") from None
+
+
+def add_items(store: "Store", name: str, extra: Bank, note: str = "") -> "BankVersion":
+    """Append the items and stimuli of `extra`, unless they are known to be on another scale."""
+    if extra.shared:
+        raise BankError("items with shared parameters cannot be added; import the whole bank")
+    scale = store.banks.history(name)[-1].scale
+    if extra.scale not in (UNNAMED_SCALE, scale) and any(item.parameters for item in extra):
+        raise BankError(
+            f"these items are on the scale {extra.scale}, and {name} on {scale}; link them first"
+        )
+    return store.banks.add(name, extra.items, extra.stimuli, note)

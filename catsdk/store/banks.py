@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from typing import Any
 
+from pydantic import Field
 from pydantic_core import PydanticSerializationError
 from sqlalchemy import Connection, Row, select
 
@@ -33,13 +34,15 @@ class BankVersion(Schema):
     added: int
     changed: int
     removed: int
+    is_new: bool = Field(False, exclude=True)
+    """Whether the call that returned it has made it."""
 
     @property
     def label(self) -> str:
         return f"{self.name}@{self.version}"
 
 
-_DESCRIBE = select(*bank_versions.c[tuple(BankVersion.model_fields)])
+_DESCRIBE = select(*(column for column in bank_versions.c if column.name != "settings"))
 
 
 class Banks(Versioned):
@@ -167,7 +170,7 @@ class Banks(Versioned):
         new = {"name": name, "version": version, "created": time.time()} | tally._asdict()
         connection.execute(bank_versions.insert(), fields | new)
         self._advance(connection, name, version)
-        return _describe(connection, name, version)
+        return _describe(connection, name, version).model_copy(update={"is_new": True})
 
     def _versions(self, condition: Any) -> Sequence[BankVersion]:
         query = _DESCRIBE.where(condition).order_by("name", "version")

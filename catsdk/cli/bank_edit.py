@@ -1,0 +1,175 @@
+"""The `catsdk bank` commands that make a new version."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, get_args
+
+import click
+
+from catsdk import formats
+from catsdk.api.banks import add_items, edit_items, is_file, with_cells
+from catsdk.bank import Bank, Status
+from catsdk.cli.arguments import db_option, existing_file
+from catsdk.cli.output import json_option, print_json, printable
+from catsdk.errors import listed
+from catsdk.store import BankVersion, Store
+from catsdk.store.series import name_from
+
+
+def _pairs(_context: click.Context, _option: click.Parameter, texts: Sequence[str]) -> dict:
+    if bad := [text for text in texts if not text.partition("=")[0] or "=" not in text]:
+        raise click.BadParameter(f"{bad[0]!r} needs a name, then =, then a value")
+    return dict(text.split("=", 1) for text in texts)
+
+
+def file_options(function: Callable[..., None]) -> Callable[..., None]:
+    options = [
+        click.option("--format", help="The file's format, where its contents do not tell."),
+        click.option("--metric", type=float, help="The file's scaling constant D, such as 1.7."),
+        click.option("--population-mean", type=float, help="Mean ability on the file's scale."),
+        click.option("--population-sd", type=float, help="The SD of ability on that scale."),
+        click.option("--scale", help="A name for the ability scale."),
+        click.option(
+            "--option",
+            "options",
+            metavar="KEY=VALUE",
+            multiple=True,
+            callback=_pairs,
+            help="An option of the format, such as sheet=Items or columns.Slope=a.",
+        ),
+    ]
+    for option in reversed(options):
+        function = option(function)
+    return function
+
+
+note_option = click.option("--note", default="", help="Why, for the bank's history.")
+status_option = click.option(
+    "--status", type=click.Choice(get_args(Status)), help="Give the items this status."
+)
+set_option = click.option(
+    "--set",
+    "cells",
+    metavar="COLUMN=VALUE",
+    multiple=True,
+    callback=_pairs,
+    help="A column of the bank file, such as b=0.4 or key=C. An empty value clears it.",
+)
+
+
+@click.command("import")
+@click.argument("file", type=existing_file)
+@click.option("--name", help="The stored bank. Default: the file's name.")
+@file_options
+@note_option
+@db_option
+@json_option
+def import_(
+    file: Path, name: str | None, note: str, db: str | None, as_json: bool, **reading: Any
+) -> None:
+    """Store FILE as a new bank, or as the whole of a bank's next version."""
+    bank, notes = _read(file, **reading)
+    with Store(db) as store:
+        note = note or f"Imported {file.name}"
+        version = store.banks.save(bank.replace(version=None), name or name_from(file.stem), note)
+    _report(version, as_json, notes)
+
+
+@click.command()
+@click.argument("name")
+@click.argument("source", metavar="FILE|ITEM_ID")
+@set_option
+@status_option
+@file_options
+@note_option
+@db_option
+@json_option
+def add(
+    name: str,
+    source: str,
+    cells: dict[str, str],
+    status: Status | None,
+    note: str,
+    db: str | None,
+    as_json: bool,
+    **reading: Any,
+) -> None:
+    """Add the items of FILE, or one new item that --set describes."""
+    notes: Sequence[str] = ()
+    if not cells:
+        if not is_file(source):
+            raise click.UsageError(f"there is no file {source}. Describe one new item with --set.")
+        extra, notes = _read(Path(source), **reading)
+    elif any(value not in (None, {}) for value in reading.values()):
+        raise click.UsageError("the options for reading a file cannot go with --set")
+    else:
+        extra = Bank(items=(formats.item_from_cells(cells | {"item_id": source}),))
+    if status:
+        extra = extra.replace(items=[with_cells(item, {"status": status}) for item in extra])
+    with Store(db) as store:
+        _report(add_items(store, name, extra, note or f"Added {source}"), as_json, notes)
+
+
+@click.command()
+@click.argument("name")
+@click.argument("item_ids", metavar="ITEM_ID...", nargs=-1, required=True)
+@set_option
+@status_option
+@note_option
+@db_option
+@json_option
+def edit(
+    name: str,
+    item_ids: Sequence[str],
+    cells: dict[str, str],
+    status: Status | None,
+    note: str,
+    db: str | None,
+    as_json: bool,
+) -> None:
+    """Change the text, key, parameters, attributes or status of items."""
+    if status:
+        cells["status"] = status
+    if not cells:
+        raise click.UsageError("say what to change, with --set COLUMN=VALUE or --status")
+    note = note or f"Set {listed(cells)} of {listed(item_ids)}"
+    with Store(db) as store:
+        _report(edit_items(store, name, item_ids, cells, note), as_json)
+
+
+@click.command()
+@click.argument("name")
+@click.argument("item_ids", metavar="ITEM_ID...", nargs=-1, required=True)
+@note_option
+@db_option
+@json_option
+def retire(name: str, item_ids: Sequence[str], note: str, db: str | None, as_json: bool) -> None:
+    """Keep items out of new tests. Sessions under way keep their version."""
+    note = note or f"Retired {listed(item_ids)}"
+    with Store(db) as store:
+        _report(store.banks.set_status(name, item_ids, "retired", note), as_json)
+
+
+def _read(file: Path, options: dict[str, str], **flags: Any) -> tuple[Bank, Sequence[str]]:
+    chosen = {name: value for name, value in flags.items() if value is not None}
+    for key, value in options.items():
+        outer, dot, inner = key.partition(".")
+        group = chosen.setdefault(outer, {}) if dot else chosen
+        if outer == "path" or not isinstance(group, dict) or (inner or outer) in group:
+            raise click.UsageError(f"the option {outer} is given twice")
+        group[inner or outer] = value
+    imported = formats.import_bank(file, **chosen)
+    return imported.bank, (f"Read {file} as {imported.format}.", *imported.notes)
+
+
+def _report(version: BankVersion, as_json: bool, notes: Sequence[str] = ()) -> None:
+    if as_json:
+        print_json(version.model_dump() | {"is_new": version.is_new, "notes": notes})
+        return
+    for note in notes:
+        click.echo(printable(note))
+    if version.is_new:
+        tally = f"{version.added:,} added, {version.changed:,} changed, {version.removed:,} removed"
+        click.echo(f"Saved {version.label}: {version.items:,} items ({tally}).")
+    else:
+        click.echo(f"Nothing changed: the bank is still {version.label}.")
