@@ -1,0 +1,209 @@
+"""Putting a separate calibration on a reference bank's scale, through the items they share."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import Literal, get_args
+
+import numpy as np
+
+from catsdk.arrays import Floats
+from catsdk.bank import Bank, Item
+from catsdk.calibration.one_dimension import curves_of, models_of
+from catsdk.errors import BankError, PluginError, listed
+from catsdk.plugin.grid.curves import ItemCurves
+
+Method = Literal["stocking-lord", "haebara", "mean-sigma"]
+
+_POINTS = np.linspace(-4, 4, 41)
+_WEIGHTS = np.exp(-(_POINTS**2) / 2) / np.exp(-(_POINTS**2) / 2).sum()
+_ENOUGH_ANCHORS = 5
+_LEAST_CORRELATION = 0.8
+_WIDEST_GAP = 0.1
+
+
+@dataclass(frozen=True)
+class Link:
+    """`bank` is on the reference's scale, where an ability is `slope` × its old value + `shift`.
+
+    `gaps` holds, for each anchor, the root mean square distance that is left between its two
+    expected-score curves, as a share of its top score.
+    """
+
+    bank: Bank = field(repr=False)
+    method: Method
+    slope: float
+    shift: float
+    gaps: dict[str, float] = field(repr=False)
+    warnings: list[str]
+
+
+def link(
+    bank: Bank,
+    reference: Bank,
+    method: Method = "stocking-lord",
+    *,
+    anchors: Collection[str] | None = None,
+    without: Collection[str] = (),
+    shift_only: bool | None = None,
+) -> Link:
+    """Move `bank` to the scale of `reference`.
+
+    `anchors` default to the items that have parameters in both, less those in `without`.
+    `shift_only` keeps the unit of the scale, as is the default between two Rasch banks.
+    """
+    if method not in get_args(Method):
+        raise BankError(f"there is no method {method!r:.60}; there are: {listed(get_args(Method))}")
+    ids, warnings = _anchors(bank, reference, anchors, set(without))
+    sides = [Bank(items=tuple(side[id_] for id_ in ids)) for side in (bank, reference)]
+    own, target = map(curves_of, sides)
+    if (unequal := np.flatnonzero(own.categories != target.categories)).size:
+        names = listed(ids[place] for place in unequal)
+        raise BankError(f"these anchors have another number of scores in each bank: {names}")
+    if shift_only is None:
+        shift_only = all(map(_is_rasch, (*sides[0], *sides[1])))
+    warnings += _check_connection(own.difficulty, target.difficulty, shift_only)
+
+    theta = reference.population.mean + reference.population.sd * _POINTS
+    slope, shift = _mean_sigma(own.difficulty, target.difficulty, shift_only)
+    if method != "mean-sigma":
+        slope, shift = _match_curves(own, target, theta, method, (slope, shift), shift_only)
+
+    gaps = dict(zip(ids, _gaps(own, target, theta, slope, shift).tolist(), strict=True))
+    if apart := [id_ for id_ in ids if gaps[id_] > _WIDEST_GAP]:
+        warnings.append(f"these anchors still differ, so link again without them: {listed(apart)}")
+    linked = rescale(bank, slope, shift, scale=reference.scale)
+    return Link(linked, method, slope, shift, gaps, warnings)
+
+
+def rescale(bank: Bank, slope: float, shift: float, scale: str) -> Bank:
+    """The same items and population on the scale `slope` × θ + `shift`, which is named `scale`."""
+    if not (0 < slope < np.inf and np.isfinite(shift)):
+        raise BankError(f"a scale needs a positive slope and a finite shift, not {slope}, {shift}")
+    curves_of(bank)  # refuses invalid items
+    models = models_of(bank)
+
+    def moved(item: Item) -> Item:
+        if not (item.parameters and item.model):
+            return item
+        parameters = models[item.model].rescale(item.parameters, slope, shift)
+        return item.model_copy(update={"parameters": dict(sorted(parameters.items()))})
+
+    population = {"mean": slope * bank.population.mean + shift, "sd": slope * bank.population.sd}
+    items = tuple(map(moved, bank))
+    result = bank.replace(items=items, population=population, scale=scale, version=None)
+    _check_same_curves(bank, result, slope, shift)
+    return result
+
+
+def _anchors(
+    bank: Bank, reference: Bank, named: Collection[str] | None, without: set[str]
+) -> tuple[list[str], list[str]]:
+    def in_both(item_id: str) -> bool:
+        return all(item_id in side and side[item_id].parameters for side in (bank, reference))
+
+    def rewritten(item_id: str) -> bool:
+        one, other = bank[item_id], reference[item_id]
+        pairs = (one.stem, other.stem), (one.key, other.key), (one.options, other.options)
+        return any(first and second and first != second for first, second in pairs)
+
+    if lacking := [id_ for id_ in (*(named or ()), *sorted(without)) if not in_both(id_)]:
+        raise BankError(f"these items lack parameters in one of the banks: {listed(lacking)}")
+    common = [item.id for item in bank if in_both(item.id)] if named is None else named
+    changed = {id_ for id_ in common if named is None and rewritten(id_)} - without
+    ids = [id_ for id_ in dict.fromkeys(common) if id_ not in changed and id_ not in without]
+    warnings = []
+    if changed:
+        warnings.append(
+            f"these are no anchors, as their text or key differs: {listed(sorted(changed))}"
+        )
+    if not ids:
+        cause = warnings[0] if warnings else "no anchor has parameters in both banks"
+        raise BankError(f"nothing connects the two scales: {cause}")
+    return ids, warnings
+
+
+def _check_connection(own: Floats, target: Floats, shift_only: bool) -> list[str]:
+    """Refuses anchors that cannot fix a scale, and warns of those that fix it poorly."""
+    spread = np.ptp(own) > 1e-9 and np.ptp(target) > 1e-9
+    if not spread and not shift_only:
+        raise BankError("to find the scale's unit takes two anchors of different difficulty")
+    correlation = np.corrcoef(own, target)[0, 1] if spread else 1.0
+    agreement = f"the anchors' difficulties correlate {correlation:.2f} between the banks"
+    if correlation <= 0:
+        raise BankError(f"nothing connects the two scales: {agreement}")
+    warnings = []
+    if len(own) < _ENOUGH_ANCHORS:
+        warnings.append(f"the link rests on few anchors: {len(own)}")
+    if correlation < _LEAST_CORRELATION:
+        warnings.append(f"{agreement}; are they the same items?")
+    return warnings
+
+
+def _mean_sigma(own: Floats, target: Floats, shift_only: bool) -> tuple[float, float]:
+    slope = 1.0 if shift_only else float(target.std() / own.std())
+    return slope, float(target.mean() - slope * own.mean())
+
+
+def _match_curves(
+    own: ItemCurves,
+    target: ItemCurves,
+    theta: Floats,
+    method: Method,
+    start: tuple[float, float],
+    shift_only: bool,
+) -> tuple[float, float]:
+    """Least squares by Gauss-Newton steps, for the line from `theta` to the bank's own scale."""
+    items = np.arange(len(own.categories))[:, None]
+    scores = np.arange(own.most_categories)
+
+    def compared(curves: ItemCurves, at: Floats, order: int) -> Floats:
+        """Every score's curve for Haebara; the expected total for Stocking-Lord."""
+        values = curves(items, at, order)
+        if method == "stocking-lord":
+            values = scores @ values.sum(axis=2)
+        return values.reshape(order + 1, -1, len(at)) * np.sqrt(_WEIGHTS)
+
+    def loss_and_step(line: Floats) -> tuple[float, Floats]:
+        value, rise = compared(own, line @ basis + fixed, 1)
+        miss = wanted - value
+        curvature = basis * (rise * rise).sum(axis=0) @ basis.T
+        return (miss * miss).sum(), np.linalg.lstsq(curvature, basis @ (rise * miss).sum(axis=0))[0]
+
+    wanted = compared(target, theta, 0)[0]
+    basis = np.array([np.ones_like(theta), theta][: 2 - shift_only])
+    fixed = theta * shift_only
+    line = np.array([-start[1] / start[0], 1 / start[0]][: len(basis)])
+    loss, step = loss_and_step(line)
+    for _ in range(200):
+        if np.abs(step * basis.T).max() < 1e-8:
+            break
+        if (tried := loss_and_step(line + step))[0] <= loss:
+            line, (loss, step) = line + step, tried
+        else:
+            step = step / 2
+    unit = 1.0 if shift_only else float(line[1])
+    if unit <= 0:
+        raise BankError("nothing connects the two scales: the anchors' curves run opposite ways")
+    return 1 / unit, float(-line[0] / unit)
+
+
+def _gaps(own: ItemCurves, target: ItemCurves, theta: Floats, slope: float, shift: float) -> Floats:
+    items = np.arange(len(own.categories))[:, None]
+    apart = own(items, (theta - shift) / slope)[0] - target(items, theta)[0]
+    in_score = np.einsum("c,cjg->jg", np.arange(len(apart)), apart)
+    return np.sqrt(in_score**2 @ _WEIGHTS) / (own.categories - 1)
+
+
+def _check_same_curves(before: Bank, after: Bank, slope: float, shift: float) -> None:
+    """The default `rescale` goes by parameters' names, which a plugin may use otherwise."""
+    samples = {item.model: item.id for item in before if item.parameters}
+    theta = before.population.mean + before.population.sd * np.array([-1.0, 0.3, 1.0])
+    first = np.zeros(1, dtype=np.int64)
+    for name, item_id in samples.items():
+        old, new = (ItemCurves(Bank(items=(bank[item_id],))) for bank in (before, after))
+        if not np.allclose(old(first, theta), new(first, slope * theta + shift), atol=1e-6):
+            raise PluginError(f"the model {name} needs a `rescale` method of its own to be linked")
+
+
+def _is_rasch(item: Item) -> bool:
+    return item.model in ("1pl", "pcm", "rsm") and item.parameters.get("a", 1) == 1

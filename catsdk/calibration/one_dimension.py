@@ -1,0 +1,31 @@
+"""The way in for work that holds only for banks of one ability."""
+
+from pydantic import ValidationError
+
+from catsdk.bank import Bank
+from catsdk.errors import BankError, PluginError, listed
+from catsdk.plugin.grid.curves import ItemCurves
+from catsdk.plugin.model import UnidimensionalModel, item_problems, response_model
+
+
+def models_of(bank: Bank) -> dict[str, UnidimensionalModel]:
+    """The models of the items that have parameters, by name."""
+    models = {}
+    for name in sorted({item.model or "" for item in bank if item.parameters}):
+        if not isinstance(model := response_model(name), UnidimensionalModel):
+            raise BankError(f"the model {name} is not one-dimensional")
+        models[name] = model
+    if not models:
+        raise BankError("no item has parameters; calibrate them first")
+    return models
+
+
+def curves_of(bank: Bank) -> ItemCurves:
+    try:
+        models_of(bank)
+        return ItemCurves(bank)
+    except (ValidationError, PluginError):
+        faults = (
+            f"{item.id} ({': '.join(fault)})" for item in bank for fault in item_problems(item)
+        )
+        raise BankError(f"these items are not valid: {listed(faults, 3)}") from None
