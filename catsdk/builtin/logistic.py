@@ -1,11 +1,12 @@
 """The logistic model, P = c + (d - c) / (1 + exp(-a (θ - b))), with one to four parameters."""
 
-from typing import Any, Self
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
-from catsdk.plugin import Floats, Schema, UnidimensionalModel
+from catsdk.plugin import EstimableModel, Floats, Named, Schema, SlopeIntercept
 
 
 class Parameters4(Schema):
@@ -33,8 +34,74 @@ class Parameters1(Parameters2):
     a: float = 1
 
 
-class Logistic4(UnidimensionalModel):
+class Coordinates2(SlopeIntercept):
+    def start(self, counts: Floats) -> Named:
+        # Averaging over abilities flattens the curve, so the intercept is beyond the logit.
+        return self.start_slope(counts) | {"intercept": 1.2 * np.log(counts[1] / counts[0])}
+
+    def parameters(self, x: Named) -> dict[str, Any]:
+        return {"a": self.a(x), "b": self.b(x, x["intercept"])}
+
+    def deviations(self, x: Named) -> Named:
+        return self.slope_deviation(x) | {"b": self.intercept_deviation(x, x["intercept"])}
+
+
+class Coordinates1(Coordinates2):
+    @property
+    def fixed_slope(self) -> float | None:
+        return self.given.get("a")
+
+    def start_slope(self, counts: Floats) -> dict[str, Floats]:
+        return {}
+
+    def start_shared(self) -> Mapping[str, float]:
+        return {} if self.fixes_unit else {"slope": 1}
+
+    def slope_deviation(self, x: Named) -> dict[str, Floats]:
+        return {}
+
+
+class Coordinates3(Coordinates2):
+    guessing: ClassVar[float] = -1.5
+    """The typical logit of c."""
+
+    def start(self, counts: Floats) -> Named:
+        wrong, right = counts
+        known = np.maximum(right - wrong * np.exp(self.guessing), right / 4)
+        return {
+            **super().start(np.array([wrong, known])),
+            "guessing": np.full_like(right, self.guessing),
+        }
+
+    def parameters(self, x: Named) -> dict[str, Any]:
+        return {**super().parameters(x), "c": _share(x["guessing"])}
+
+    def deviations(self, x: Named) -> Named:
+        return {**super().deviations(x), "c": (x["guessing"] - self.guessing) / 0.5}
+
+
+class Coordinates4(Coordinates3):
+    care: ClassVar[float] = 3
+    """The typical logit of (d - c) / (1 - c), a form that keeps d above c."""
+
+    def start(self, counts: Floats) -> Named:
+        return {**super().start(counts), "care": np.full_like(counts[0], self.care)}
+
+    def parameters(self, x: Named) -> dict[str, Any]:
+        lower = super().parameters(x)
+        return {**lower, "d": 1 - (1 - lower["c"]) * _share(-x["care"])}
+
+    def deviations(self, x: Named) -> Named:
+        return {**super().deviations(x), "d": (x["care"] - self.care) / 0.75}
+
+
+def _share(logit: Floats) -> Floats:
+    return 1 / (1 + np.exp(-logit))
+
+
+class Logistic4(EstimableModel):
     Parameters = Parameters4
+    Coordinates = Coordinates4
 
     def row(self, parameters: Any) -> list[float]:
         return [parameters.a, parameters.b, parameters.c, parameters.d]
@@ -61,11 +128,14 @@ class Logistic4(UnidimensionalModel):
 
 class Logistic3(Logistic4):
     Parameters = Parameters3
+    Coordinates = Coordinates3
 
 
 class Logistic2(Logistic4):
     Parameters = Parameters2
+    Coordinates = Coordinates2
 
 
 class Logistic1(Logistic4):
     Parameters = Parameters1
+    Coordinates = Coordinates1

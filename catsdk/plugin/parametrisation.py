@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -46,8 +46,8 @@ class Parametrisation(ABC):
         return {}
 
     @abstractmethod
-    def parameters(self, x: Named) -> Mapping[str, Floats | float]:
-        """Flat parameters from coordinates. The model's `row` gets these arrays as its fields."""
+    def parameters(self, x: Named) -> dict[str, Any]:
+        """The fields of the model's `Parameters`, with arrays for numbers. `row` gets these."""
 
     def deviations(self, x: Named) -> Named:
         """The priors, each as a quantity that is standard normal, by the parameter's name."""

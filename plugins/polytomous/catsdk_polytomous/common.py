@@ -1,11 +1,13 @@
 """What several of the models share."""
 
+from abc import abstractmethod
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 from pydantic import Field
 
-from catsdk.plugin import Floats, Schema, UnidimensionalModel
+from catsdk.plugin import EstimableModel, Floats, Named, Schema, SlopeIntercept
 
 
 class Steps(Schema):
@@ -13,7 +15,22 @@ class Steps(Schema):
     b: list[float] = Field(min_length=1)
 
 
-class SteppedModel(UnidimensionalModel):
+class StepCoordinates(SlopeIntercept):
+    polytomous = True
+
+    @abstractmethod
+    def intercepts(self, x: Named) -> list[Floats]:
+        """One for each step."""
+
+    def parameters(self, x: Named) -> dict[str, Any]:
+        return {"a": self.a(x), "b": [self.b(x, step) for step in self.intercepts(x)]}
+
+    def deviations(self, x: Named) -> Named:
+        steps = (self.intercept_deviation(x, step) for step in self.intercepts(x))
+        return self.slope_deviation(x) | numbered("b", steps)
+
+
+class SteppedModel(EstimableModel):
     """A slope, then one threshold for each score above 0."""
 
     Parameters: Any = Steps
@@ -26,6 +43,16 @@ class SteppedModel(UnidimensionalModel):
 
     def thresholds(self, rows: Floats) -> Floats:
         return rows[1:]
+
+
+def numbered(stem: str, values: Iterable[Any]) -> dict[str, Any]:
+    """{"b1": ..., "b2": ...}"""
+    return {f"{stem}{number}": value for number, value in enumerate(values, 1)}
+
+
+def series(stem: str, named: Mapping[str, Any], count: int) -> list[Any]:
+    """The values of `numbered`."""
+    return [named[f"{stem}{number}"] for number in range(1, count + 1)]
 
 
 def aligned(rows: Floats, theta: Floats) -> Floats:

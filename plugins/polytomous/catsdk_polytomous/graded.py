@@ -1,13 +1,13 @@
 """The graded response model, P(score ≥ u) = 1 / (1 + exp(-a (θ - b_u)))."""
 
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Self
 
 import numpy as np
 from pydantic import model_validator
 
-from catsdk.plugin import Floats
-from catsdk_polytomous.common import SteppedModel, Steps, aligned
+from catsdk.plugin import Floats, Named
+from catsdk_polytomous.common import StepCoordinates, SteppedModel, Steps, aligned, numbered, series
 
 
 class OrderedSteps(Steps):
@@ -18,8 +18,23 @@ class OrderedSteps(Steps):
         return self
 
 
+class GradedCoordinates(StepCoordinates):
+    """The first intercept, then the logarithm of each gap, which keeps the steps in order."""
+
+    def start(self, counts: Floats) -> Named:
+        below = counts.cumsum(axis=0)
+        steps = 1.2 * np.log(below[-1] / below[:-1] - 1)
+        gaps = numbered("log_gap", np.log(steps[:-1] - steps[1:]))
+        return self.start_slope(counts) | {"intercept": steps[0]} | gaps
+
+    def intercepts(self, x: Named) -> list[Floats]:
+        drops = (-np.exp(gap) for gap in series("log_gap", x, self.categories - 2))
+        return list(accumulate(drops, initial=x["intercept"]))
+
+
 class Graded(SteppedModel):
     Parameters = OrderedSteps
+    Coordinates = GradedCoordinates
 
     def curves(self, rows: Floats, theta: Floats, order: int) -> Floats:
         rows = aligned(rows, theta)

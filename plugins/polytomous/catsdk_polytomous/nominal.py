@@ -1,12 +1,13 @@
 """The nominal response model, P(score u) ∝ exp(a_u θ + c_u), where a_0 = c_0 = 0."""
 
+from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
-from catsdk.plugin import Floats, Schema, UnidimensionalModel
-from catsdk_polytomous.common import aligned, softmax_curves
+from catsdk.plugin import EstimableModel, Floats, Named, Parametrisation, Schema
+from catsdk_polytomous.common import aligned, numbered, series, softmax_curves
 
 
 class Lines(Schema):
@@ -20,8 +21,32 @@ class Lines(Schema):
         return self
 
 
-class Nominal(UnidimensionalModel):
+class NominalCoordinates(Parametrisation):
+    """Each score's slope and intercept on the standard score."""
+
+    polytomous = True
+
+    def start(self, counts: Floats) -> Named:
+        slopes = np.multiply.outer(np.linspace(0, 1.5, len(counts))[1:], np.ones(counts.shape[1]))
+        return numbered("a", slopes) | numbered("c", np.log(counts[1:] / counts[0]))
+
+    def parameters(self, x: Named) -> dict[str, Any]:
+        slopes, intercepts = (np.array(series(stem, x, self.categories - 1)) for stem in "ac")
+        slopes /= self.population.sd
+        return {"a": list(slopes), "c": list(intercepts - slopes * self.population.mean)}
+
+    def deviations(self, x: Named) -> Named:
+        """Around the item's mean, since no score is special, and wider where there are more."""
+        found = {}
+        for stem in "ac":
+            values = np.array([np.zeros_like(x["a1"]), *series(stem, x, self.categories - 1)])
+            found |= numbered(stem, (values - values.mean(axis=0)) / (0.75 * self.categories))
+        return found
+
+
+class Nominal(EstimableModel):
     Parameters = Lines
+    Coordinates = NominalCoordinates
 
     def row(self, parameters: Any) -> list[float]:
         return [0, *parameters.a, 0, *parameters.c]
@@ -32,6 +57,13 @@ class Nominal(UnidimensionalModel):
     def curves(self, rows: Floats, theta: Floats, order: int) -> Floats:
         rows, count = aligned(rows, theta), len(rows) // 2
         return softmax_curves(rows[:count], rows[count:], theta, order)
+
+    def rescale(
+        self, parameters: Mapping[str, float], slope: float, shift: float
+    ) -> dict[str, float]:
+        lines = self.parse(parameters)
+        intercepts = (c - a * shift / slope for a, c in zip(lines.a, lines.c, strict=True))
+        return numbered("a", (a / slope for a in lines.a)) | numbered("c", intercepts)
 
     def thresholds(self, rows: Floats) -> Floats:
         """Where the slope of the likeliest score passes each of k evenly spread levels.

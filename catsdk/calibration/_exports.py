@@ -1,0 +1,4 @@
+"""The names that `catsdk.calibration` offers."""
+
+from catsdk.calibration.result import Calibration, ItemEstimate
+from catsdk.calibration.run import calibrate

@@ -1,0 +1,135 @@
+"""The items that go into a calibration, and the bank that comes out of it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from catsdk.bank import Bank, Item
+from catsdk.bank.item import Status
+from catsdk.calibration.choice import written_model
+from catsdk.calibration.result import Calibration, ItemEstimate
+from catsdk.calibration.screening import Screening
+from catsdk.errors import BankError, DataError, listed
+from catsdk.plugin.calibration import Estimates
+from catsdk.plugin.model import item_problems
+from catsdk.schema import refusing
+
+
+class Assembly:
+    """The bank has the items of `anchors`, then the rest of `described`, then any others asked.
+
+    `asked` and `fixed` follow `item_ids`.
+    """
+
+    def __init__(
+        self, item_ids: Sequence[str], described: Bank | None, anchors: Bank | None
+    ) -> None:
+        self.anchors = anchors
+        self._sources = [bank for bank in (anchors, described) if bank is not None]
+        self._items = _first_by_id(item for bank in self._sources for item in bank)
+        self._strangers = [id_ for id_ in item_ids if id_ not in self._items]
+        with refusing(DataError, "an item of the responses"):
+            self._items |= {id_: Item(id=id_) for id_ in self._strangers}
+        self.asked = [self._items[id_] for id_ in item_ids]
+        self.fixed = np.array([self._is_fixed(item) for item in self.asked], dtype=bool)
+        if faults := [f"{item.id} ({fault})" for item in self.asked if (fault := _fault(item))]:
+            raise BankError(f"these items are not valid: {listed(faults)}")
+
+    def finish(
+        self, screening: Screening, estimates: Estimates, scale: str, go_live: bool
+    ) -> Calibration:
+        place_of = {item.id: place for place, item in enumerate(self.asked)}
+        answers = screening.counts.sum(axis=1).tolist()
+        points = (screening.counts @ np.arange(screening.counts.shape[1])).tolist()
+        problems = {**screening.problems, **estimates.problems}
+        items, reports = [], {}
+        for id_, item in self._items.items():
+            place = place_of.get(id_)
+            count = 0 if place is None else answers[place]
+            resting = self._is_banked(item) and not count and item.status != "pretest"
+            if self._is_fixed(item) or resting:
+                items.append(item)
+                continue
+            found, problem = (
+                dict(sorted(estimates.parameters.get(id_, {}).items())),
+                problems.get(id_),
+            )
+            if found and place is not None:
+                changes = {"model": written_model(screening.models[place]), "parameters": found}
+                status = self._status(item, sound=not problem, go_live=go_live)
+                fitted = item.model_copy(update=changes | {"status": status})
+                if fault := _fault(fitted):
+                    found, problem = {}, f"its estimates are not valid ({fault})"
+            if found:
+                item = fitted
+            else:
+                problem = problem or ("it was not estimated" if count else "no answers")
+                kept = item.parameters if self._is_banked(item) else {}  # others: another scale's
+                status = self._status(item, sound=False, go_live=go_live)
+                item = item.model_copy(update={"parameters": kept, "status": status})
+            items.append(item)
+            mean = points[place] / count if count and place is not None else None
+            errors = dict(estimates.standard_errors.get(id_, {})) if found else {}
+            reports[id_] = ItemEstimate(
+                id_, item.model, status, count, mean, found, errors, problem
+            )
+
+        return Calibration(
+            bank=self._bank(items, estimates, scale),
+            items=reports,
+            convergence=estimates.convergence,
+            population=estimates.population,
+            population_errors=dict(estimates.population_errors),
+            examinees=len(screening.responses.examinee_ids),
+            responses=len(screening.responses),
+            anchors=int((self.fixed & screening.keep).sum()),
+            warnings=(*self._warnings(), *screening.warnings, *estimates.warnings),
+        )
+
+    def _bank(self, items: list[Item], estimates: Estimates, scale: str) -> Bank:
+        stimuli = _first_by_id(stimulus for bank in self._sources for stimulus in bank.stimuli)
+        base = self.anchors or Bank(items=(), population=estimates.population)
+        return base.replace(
+            items=items,
+            stimuli=tuple(stimuli.values()),
+            scale=scale,
+            shared={**base.shared, **estimates.shared},
+            name=None,
+            version=None,
+        )
+
+    def _warnings(self) -> list[str]:
+        if not self._sources or not self._strangers:
+            return []
+        return [
+            f"Only the responses name these items, so they have no text: {listed(self._strangers)}."
+        ]
+
+    def _is_banked(self, item: Item) -> bool:
+        return self.anchors is not None and item.id in self.anchors
+
+    def _is_fixed(self, item: Item) -> bool:
+        return (
+            bool(item.parameters) and item.status in ("live", "retired") and self._is_banked(item)
+        )
+
+    def _status(self, item: Item, sound: bool, go_live: bool) -> Status:
+        if item.status == "retired":
+            return "retired"
+        if not sound:
+            return "pretest" if item.status == "pretest" else "draft"
+        if self.anchors is None or go_live:
+            return "live"
+        return "draft" if item.status == "draft" and self._is_banked(item) else "pretest"
+
+
+def _first_by_id(members: Any) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for member in members:
+        found.setdefault(member.id, member)
+    return found
+
+
+def _fault(item: Item) -> str:
+    return "; ".join(f"{column}: {message}" for column, message in item_problems(item))

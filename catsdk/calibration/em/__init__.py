@@ -1,0 +1,1 @@
+"""Marginal maximum likelihood by EM, for every one-dimensional model."""

@@ -1,0 +1,108 @@
+"""A calibration from start to end: screen the items, estimate them, and build the bank."""
+
+import hashlib
+from collections.abc import Callable, Collection, Mapping
+from itertools import compress
+from typing import Any
+
+import numpy as np
+
+from catsdk.bank import Bank, Item
+from catsdk.bank.responses import Responses
+from catsdk.calibration.assembly import Assembly
+from catsdk.calibration.choice import ModelChoice
+from catsdk.calibration.em.fit import fit
+from catsdk.calibration.result import Calibration
+from catsdk.calibration.screening import Screening, screen
+from catsdk.calibration.settings import EMOptions, Settings
+from catsdk.errors import DataError, DesignError, listed
+from catsdk.plugin.calibration import CalibrationTask
+from catsdk.schema import Schema, refusing
+
+
+def calibrate(
+    responses: Responses,
+    model: str | None = None,
+    items: Bank | None = None,
+    standard_errors: bool = True,
+    priors: bool | Collection[str] = True,
+    *,
+    anchors: Bank | None = None,
+    go_live: bool = False,
+    min_responses: int = 5,
+    options: Mapping[str, Any] | None = None,
+    seed: int = 0,
+    progress: Callable[[int, int], None] | None = None,
+) -> Calibration:
+    """Estimate item parameters. `catsdk.calibrate` describes the arguments."""
+    with refusing(DesignError, "calibration"):
+        settings = Settings(
+            model=model,
+            standard_errors=standard_errors,
+            priors=priors,  # type: ignore[arg-type]
+            seed=seed,
+            min_responses=min_responses,
+            go_live=go_live,
+        )
+    if not len(responses):
+        raise DataError("there are no responses to calibrate from")
+    assembly = Assembly(responses.item_ids, items, anchors)
+    asked, fixed = assembly.asked, assembly.fixed
+    choice = ModelChoice(settings.model, list(compress(asked, fixed)))
+    screening = screen(responses, asked, fixed, choice, settings.min_responses)
+    _check_something_is_left(screening, assembly)
+
+    keep = screening.keep
+    family = choice.family(list(compress(screening.models, keep & ~fixed)))
+    with refusing(DesignError, "calibration options"):
+        checked = (family.CalibrationOptions if family else EMOptions).model_validate(options or {})
+    task = CalibrationTask(
+        responses=screening.responses,
+        items=tuple(map(_without_old_parameters, compress(asked, keep), fixed[keep])),
+        categories=screening.categories[keep],
+        fixed=fixed[keep],
+        anchors=anchors,
+        options=checked,
+        seed=settings.seed,
+        priors=bool(settings.priors),
+        standard_errors=settings.standard_errors,
+        progress=progress or (lambda done, total: None),
+    )
+    models = list(compress(screening.models, keep))
+    if family is None:
+        estimates = fit(task, models, screening.counts[keep], settings.priors)
+    else:
+        estimates = family.calibrate(task)
+    scale = anchors.scale if anchors else _new_scale(task.responses, models, settings, checked)
+    return assembly.finish(screening, estimates, scale, settings.go_live)
+
+
+def _check_something_is_left(screening: Screening, assembly: Assembly) -> None:
+    if assembly.anchors is not None and not (screening.keep & assembly.fixed).any():
+        raise DataError(
+            "nothing links these responses to the bank's scale: nobody answered any of its live "
+            "items. Give them some of those, or calibrate without anchors onto a new scale"
+        )
+    if (screening.keep & ~assembly.fixed).any():
+        return
+    if not screening.problems:
+        raise DataError("there is nothing to calibrate: every item answered is fixed already")
+    causes = listed((f"{id_} ({problem})" for id_, problem in screening.problems.items()), 5)
+    hint = (
+        "" if screening.counts[:, 0].any() else ". No answer scored 0: scores start from 0, not 1"
+    )
+    raise DataError(f"no item can be estimated: {causes}{hint}")
+
+
+def _without_old_parameters(item: Item, fixed: bool) -> Item:
+    return item if fixed or not item.parameters else item.model_copy(update={"parameters": {}})
+
+
+def _new_scale(responses: Responses, models: list[str], settings: Settings, options: Schema) -> str:
+    """Named after what was estimated, and how, so that a rerun gives the same name."""
+    priors = settings.priors if isinstance(settings.priors, bool) else sorted(settings.priors)
+    recipe = list(responses.item_ids), models, priors, settings.seed, options.model_dump_json()
+    digest = hashlib.sha256(repr(recipe).encode(errors="replace"))
+    for array in responses.offsets, responses.items, responses.scores:
+        digest.update(np.ascontiguousarray(array).data)
+    return f"scale-{digest.hexdigest()[:12]}"

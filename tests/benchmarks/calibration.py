@@ -1,0 +1,115 @@
+"""Calibration beside the peer: python -m tests.benchmarks.calibration [peer|largest]"""
+
+import resource
+import sys
+import time
+import warnings
+
+import numpy as np
+from scipy.special import expit
+
+import catsdk
+from tests.benchmarks.timing import cpu_seconds
+
+CASES = [  # model, examinees, items, share answered, the ratio to reach
+    ("2pl", 10_000, 50, 1, 4),
+    ("2pl", 4_000, 2_000, 0.04, 6),
+    ("3pl", 5_000, 30, 1, 3),
+    ("grm", 5_000, 30, 1, 3),
+    ("2pl", 300, 12, 1, 2),
+    ("2pl", 60_000, 120, 0.5, 2),
+    ("gpcm", 2_000, 15, 1, 2),
+]
+
+
+def simulated(model, examinees, items, answered, seed=1):
+    """The matrix, with -1 for not given, and the true slopes and thresholds."""
+    rng = np.random.default_rng(seed)
+    a, b = rng.lognormal(0.1, 0.3, items), rng.normal(size=(items, 1))
+    if model in ("grm", "gpcm"):
+        b = b / 2 + np.cumsum(rng.uniform(0.5, 1.1, (items, 4)), axis=1) - 2
+    logits = a[:, None] * (rng.normal(size=(examinees, 1, 1)) - b)
+    if model == "gpcm":
+        weights = np.exp(logits.cumsum(axis=2))[..., ::-1].cumsum(axis=2)[..., ::-1]
+        at_least = weights / (1 + weights[..., :1])
+    else:
+        c = rng.uniform(0.1, 0.25, (items, 1)) if model == "3pl" else 0
+        at_least = c + (1 - c) * expit(logits)
+    matrix = (rng.random((examinees, items, 1)) < at_least).sum(axis=2)
+    return np.where(rng.random(matrix.shape) < answered, matrix, -1), a, b
+
+
+def ours(matrix, model, errors):
+    responses = catsdk.Responses.from_matrix(matrix)
+    return catsdk.calibrate(responses, model, standard_errors=errors)
+
+
+def peer(matrix, model, errors):
+    from mirt import fit_mirt
+
+    with warnings.catch_warnings(action="ignore"):
+        return fit_mirt(
+            matrix, model=model.upper(), accelerate="squarem", compute_standard_errors=errors
+        ).model.parameters
+
+
+def rmse(found, true):
+    return np.sqrt(np.mean((np.reshape(found, true.shape) - true) ** 2))
+
+
+def beside_the_peer():
+    """Both start from the same matrix. Errors are RMSE against the true a and b."""
+    for model, examinees, items, answered, target in CASES:
+        matrix, a, b = simulated(model, examinees, items, answered)
+        ours(matrix[:200], model, errors=True)  # loads the compiled kernels
+        mine, result = cpu_seconds(lambda: ours(matrix, model, errors=False), 5)  # noqa: B023
+        theirs, fitted = cpu_seconds(lambda: peer(matrix, model, errors=False), 2)  # noqa: B023
+        with_errors = cpu_seconds(lambda: ours(matrix, model, errors=True), 1)[0]  # noqa: B023
+        found = [item.parameters for item in result.bank]
+        my_a = [item["a"] for item in found]
+        my_b = [[item[name] for name in item if name.startswith("b")] for item in found]
+        their_b = next(fitted[k] for k in ("difficulty", "thresholds", "steps") if k in fitted)
+        print(
+            f"{model} {examinees:,} x {items:,}, {answered:.0%} answered: {mine:.3f} s "
+            f"({result.convergence.iterations} iterations; {with_errors:.2f} s with standard errors), "
+            f"peer {theirs:.3f} s, {theirs / mine:.1f}x (target {target}x); "
+            f"error of a {rmse(my_a, a):.4f}, peer {rmse(fitted['discrimination'], a):.4f}; "
+            f"of b {rmse(my_b, b):.4f}, peer {rmse(their_b, b):.4f}"
+        )
+
+
+def largest(examinees=220_000, items=27_613, answers=19_000_000):
+    """The size of the BECAT paper's largest set. Test lengths and items' popularity are skewed."""
+    rng = np.random.default_rng(1)
+    a, b = rng.lognormal(0.1, 0.3, items), rng.normal(size=items)
+    theta = rng.normal(size=examinees)
+    keenness, popularity = rng.lognormal(0, 0.8, examinees), rng.lognormal(0, 1, items)
+    lengths = rng.multinomial(int(answers * 1.01), keenness / keenness.sum())
+    parts = []
+    for group in np.array_split(np.arange(examinees), 50):
+        who = group.repeat(lengths[group])
+        pairs = who * items + rng.choice(items, len(who), p=popularity / popularity.sum())
+        who, what = np.divmod(np.unique(pairs), items)
+        right = rng.random(len(who)) < expit(a[what] * (theta[who] - b[what]))
+        parts.append((who.astype(np.int32), what.astype(np.int32), right.astype(np.int8)))
+    ids = [[str(number) for number in range(count)] for count in (examinees, items)]
+    responses = catsdk.Responses(*ids, *map(np.concatenate, zip(*parts, strict=True)))
+    del parts
+    for errors in False, True:
+        started = time.perf_counter()
+        seconds, result = cpu_seconds(lambda: catsdk.calibrate(responses, "2pl", None, errors), 1)  # noqa: B023
+        live = [item for item in result.bank if item.status == "live"]
+        places = [int(item.id) for item in live]
+        found_a, found_b = ([item.parameters[name] for item in live] for name in "ab")
+        print(
+            f"{result.headline}, standard errors {errors}: {seconds:.0f} s CPU, "
+            f"{time.perf_counter() - started:.0f} s wall, "
+            f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.2f} GB at most; error of "
+            f"a {rmse(found_a, a[places]):.3f}, of b {rmse(found_b, b[places]):.3f}. "
+            f"{result.convergence.note}"
+        )
+
+
+if __name__ == "__main__":
+    for part in sys.argv[1:] or ["peer", "largest"]:
+        {"peer": beside_the_peer, "largest": largest}[part]()
