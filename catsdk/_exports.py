@@ -1,9 +1,15 @@
 """The names that `catsdk` offers."""
 
 from catsdk.api.banks import open_bank
+from catsdk.api.calibrate import calibrate
+from catsdk.api.designs import AdaptiveTest
 from catsdk.api.examples import example_path
 from catsdk.bank import Bank, Item, Media, Option, Prior, Stimulus
 from catsdk.bank.responses import Responses
+from catsdk.engine.audit import audit
+from catsdk.engine.design import Design
+from catsdk.engine.result import Result
+from catsdk.engine.session import Session
 from catsdk.errors import (
     AnswerConflict,
     BankError,
@@ -20,3 +26,5 @@ from catsdk.formats.cells import item_from_cells, item_to_cells
 from catsdk.formats.responses import read_responses, write_responses
 from catsdk.formats.tables.table import read_table, write_table
 from catsdk.store import Store
+from catsdk.studies.simulation import draw_scores, simulate
+from catsdk.studies.study import Study
