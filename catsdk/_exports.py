@@ -6,6 +6,7 @@ from catsdk.api.designs import AdaptiveTest
 from catsdk.api.examples import example_path
 from catsdk.bank import Bank, Item, Media, Option, Prior, Stimulus
 from catsdk.bank.responses import Responses
+from catsdk.calibration.result import Calibration
 from catsdk.engine.audit import audit
 from catsdk.engine.design import Design
 from catsdk.engine.result import Result
