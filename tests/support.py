@@ -7,12 +7,17 @@ from pathlib import Path
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from catsdk import Bank, Item
+from catsdk import AdaptiveTest, Bank, Item
 from catsdk.cli import main
+from catsdk.engine.log import Step
+from catsdk.plugin import examinee_keys, plain_search
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
+CATR_QUADRATURE = {"points": 201, "low": -8, "high": 8}
 
 
 def random_bank(size, model="2pl", seed=0, shift=0.0, slope=1.0):
@@ -71,3 +76,75 @@ def cli(*arguments, input=None, fails=False):
     result = CliRunner().invoke(main, [str(a) for a in arguments], input, catch_exceptions=False)
     assert (result.exit_code != 0) == fails, result.output
     return result
+
+
+def session_after(test, item_ids, scores, **opening):
+    """A session that was given these items, whatever its selector would have picked."""
+    session = test.start(**opening)
+    for item_id, score in zip(item_ids, scores, strict=True):
+        session.restore(Step(item_id, 0.0, "answered", int(score)))
+    return session
+
+
+def check_criterion(selector, criterion, convert=None):
+    """Compare every candidate's utility with catR's. Without `convert`, up to a common factor."""
+    checked = 0
+    for reference in oracle("selection")["banks"].values():
+        bank = oracle_bank(reference["items"])
+        test = AdaptiveTest(bank, selector=selector, quadrature=CATR_QUADRATURE)
+        for case in reference["cases"]:
+            if expected := (case["criteria"] | case["textbook"]).get(criterion):
+                session = session_after(test, case["items"], case["responses"])
+                items = np.array([[bank.position(id_) for id_ in case["candidates"]]])
+                values = test.loop.selector.utilities(session.cohort, items)[0]
+                if convert is None:
+                    values = values * sum(expected["values"]) / values.sum()
+                else:
+                    values = convert(values, case)
+                np.testing.assert_allclose(values, expected["values"], rtol=1e-6)
+                assert session.next_item().id == expected["winner"]
+                checked += 1
+    assert checked >= 15
+
+
+def check_pruning(selector, examples=25):
+    """On varied banks, pools and answers, `best` finds as good an item as a plain search."""
+
+    @settings(max_examples=examples)
+    @given(
+        size=st.sampled_from([1, 7, 64, 300, 1500]),
+        model=st.sampled_from(["1pl", "2pl", "3pl", "4pl", "grm", "gpcm", "3pl gpcm grm"]),
+        shift=st.sampled_from([0, 0, -3, 7]),
+        slope=st.sampled_from([1, 1, 0.3, 3]),
+        share=st.sampled_from([1, 0.5, 0.05]),
+        seed=st.integers(0, 1000),
+    )
+    def check(size, model, shift, slope, share, seed):
+        rng = np.random.default_rng(seed)
+        bank = random_bank(size, model, seed, shift, slope)
+        test = AdaptiveTest(bank, selector=selector, stop={"max_items": 12})
+        cohort = test.loop.start(examinee_keys(seed, 16))
+        if share < 1:
+            cohort.pool = cohort.pool._replace(
+                masks=rng.random((2, size)) < share,
+                mask_of=rng.integers(2, size=16),
+                chances=rng.uniform(0.3, 1.5, (1, size)),
+            ).without(rng.integers(-1, size, (16, 3)))
+        chooser = test.loop.selector
+
+        def respond(cohort, picks):
+            plain = plain_search(chooser.utilities, cohort, cohort.pool)
+            assert cohort.pool.eligible(cohort, picks[:, None]).all()
+            ours, best = chooser.utilities(cohort, np.column_stack([picks, plain])).T
+            np.testing.assert_allclose(ours, best, rtol=1e-11, atol=1e-20)
+            top = test.measurement.categories[picks] - 1
+            return rng.binomial(top, cohort.memory["ability"])
+
+        def finish(cohort, rows, stops):
+            if cohort.step < 12:
+                assert (plain_search(chooser.utilities, cohort, cohort.pool)[rows] < 0).all()
+
+        cohort.memory["ability"] = np.linspace(0, 1, 16)
+        list(test.loop.run(cohort, respond, finish))
+
+    check()

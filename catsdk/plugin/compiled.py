@@ -1,9 +1,14 @@
-"""The decorator for the few hot loops."""
+"""Decorators for the few hot loops."""
 
+import sys
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numba
+from numba.core import event
+
+_REORDER_SUMS = {"reassoc", "contract", "nsz"}
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -13,9 +18,31 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     arrays and scalars, and call only kernels of its own file. Sums may be reordered, so that
     they vectorise; infinity and NaN keep their meaning.
     """
-    compiled = numba.njit(function, error_model="numpy", fastmath={"reassoc", "contract", "nsz"})
-    try:
+    compiled = numba.njit(function, error_model="numpy", fastmath=_REORDER_SUMS)
+    with suppress(RuntimeError):  # no folder can be written, so each process compiles
         compiled.enable_caching()
-    except RuntimeError:  # no folder can be written: compile in every process
-        return compiled
     return compiled
+
+
+def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A piece of the kernels of the same file. It cannot allocate arrays."""
+    # Without the runtime, numba does not count references to the arrays at every call.
+    return numba.njit(function, error_model="numpy", forceinline=True, _nrt=False)
+
+
+class _CompileNotice(event.Listener):
+    """Tells a person at a terminal, once, what they are waiting for."""
+
+    told = False
+
+    def on_start(self, happening: event.Event) -> None:
+        ours = happening.data["dispatcher"].py_func.__module__.startswith("catsdk")
+        if ours and not self.told and sys.stderr is not None and sys.stderr.isatty():
+            self.told = True
+            print("catsdk: compiling for this machine, once (a few seconds)", file=sys.stderr)
+
+    def on_end(self, happening: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())

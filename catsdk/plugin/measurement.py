@@ -8,7 +8,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from pydantic import Field, model_validator
-from scipy.special import ndtr
 
 from catsdk import limits
 from catsdk.arrays import Bools, Floats, Ints
@@ -37,11 +36,13 @@ class Quadrature(Schema):
 
 @dataclass(frozen=True)
 class Precision:
-    """What a measurement must stay exact for: up to `length` answers, from about this prior."""
+    """What a measurement must stay exact for: up to `length` answers, from about this prior, to
+    the live items alone or to any."""
 
     length: int
     prior: Prior
     quadrature: Quadrature | None = None
+    live_only: bool = False
 
 
 class Measurement(ABC):
@@ -172,12 +173,15 @@ class Belief(ABC):
 
     def chance_below(self, cuts: Floats) -> Floats:
         """[N, cuts]: the chance that the overall score is below each cut."""
+        from scipy.special import ndtr
+
         return ndtr((cuts - self.theta[:, None]) / self.se[:, None])
 
     def details(self) -> dict[str, Any]:
         """For a belief about one examinee, more fields of its `Result`.
 
-        These can be `traits`, `covariance`, `mastery` and `expected_total`.
+        These can be `traits`, `covariance` and `expected_total`, in plain lists and floats, and
+        `mastery` as {concept: (value, low, high)}.
         """
         return {}
 

@@ -67,6 +67,10 @@ class Registry:
             if plugin is None or any(offer.plugin == plugin for offer in offers)
         )
 
+    def knows(self, kind: str, name: str) -> bool:
+        """Whether the name is on offer, or would be with one of our plugins installed."""
+        return name in self._offers[kind] or distribution_offering(name) is not None
+
     def offer(self, kind: str, name: str) -> Offer:
         offers = self._offers[kind].get(name)
         if not offers:

@@ -1,1 +1,1 @@
-"""studies"""
+"""Many examinees at once: simulation, replay and scoring of files."""

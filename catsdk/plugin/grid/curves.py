@@ -86,6 +86,11 @@ class ItemCurves:
         return self._per_item(lambda _, thresholds: thresholds.mean(axis=0))
 
     @cached_property
+    def spread(self) -> Floats:
+        """[J]: the standard deviation of the thresholds."""
+        return self._per_item(lambda _, thresholds: thresholds.std(axis=0))
+
+    @cached_property
     def span(self) -> tuple[float, float]:
         """The lowest and the highest threshold."""
         lowest = self._per_item(lambda _, thresholds: thresholds.min(axis=0)).min()

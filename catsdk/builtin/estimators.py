@@ -1,0 +1,190 @@
+"""The posterior mean, and the estimators that solve an equation: MAP, ML and Warm's WLE."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from pydantic import model_validator
+
+from catsdk.plugin import (
+    TINY,
+    Belief,
+    Bools,
+    Cohort,
+    CurveTable,
+    Estimator,
+    EstimatorOptions,
+    Floats,
+    GridMeasurement,
+    Ints,
+    Setting,
+    kernel,
+)
+
+
+class EAP(Estimator):
+    """The posterior mean and standard deviation."""
+
+    def estimate(self, cohort: Cohort) -> tuple[Floats, Floats]:
+        return cohort.belief.theta, cohort.belief.se
+
+
+class RangeOptions(EstimatorOptions):
+    """The range that is searched. By default it reaches 4 SDs from the test's prior mean, and
+    further where the bank's items do."""
+
+    low: float | None = None
+    high: float | None = None
+
+    @model_validator(mode="after")
+    def _check_range(self) -> Self:
+        if (self.low is None) != (self.high is None):
+            raise ValueError("give both low and high, or neither")
+        if self.low is not None and self.high is not None and self.low >= self.high:
+            raise ValueError("low must be below high")
+        return self
+
+
+class ML(Estimator):
+    """The highest peak of the likelihood within a range, or the better end if it has none.
+
+    The equation is read off a lattice, which shows every peak, and the best one is refined.
+    """
+
+    Options = RangeOptions
+    needs = GridMeasurement
+    terms: ClassVar[int] = 1
+    """How many of the sums of `_terms` the equation needs."""
+
+    def __init__(self, setting: Setting, options: Any) -> None:
+        super().__init__(setting, options)
+        curves = self.measurement.curves
+        self.low, self.high = self._range()
+        steepest = curves.steepness[self.measurement.calibrated].max()
+        points = int(np.clip(3 * steepest * (self.high - self.low), 48, 2000))
+        self._lattice = np.linspace(self.low, self.high, points + 1)
+        self._table = CurveTable(
+            lambda items: np.concatenate(self._terms(items[:, None], self._lattice), axis=-1),
+            curves.categories,
+            self.terms * len(self._lattice),
+        )
+
+    def equation(self, sums: Floats, theta: Floats, belief: Belief) -> Floats:
+        """The slope of the function that is maximised."""
+        return sums[0]
+
+    def prior_information(self, belief: Belief) -> float:
+        return 0
+
+    def estimate(self, cohort: Cohort) -> tuple[Floats, Floats]:
+        belief = cohort.belief
+        scored = belief.scores >= 0
+        if not scored.any():
+            return belief.theta, belief.se
+        sums = _sum_rows(
+            *self._table.holding(belief.items), belief.item_log, belief.score_log, belief.length
+        )
+        sums = sums.reshape(len(belief), self.terms, -1).swapaxes(0, 1)
+        slopes = np.ascontiguousarray(self.equation(sums, self._lattice, belief))
+        theta = self._refine(belief, slopes, _best_peak(slopes))
+        each = self.measurement.curves.information(belief.items, theta[:, None])
+        information = (each * scored).sum(axis=1) + self.prior_information(belief)
+        se = 1 / np.sqrt(np.maximum(information, 1e-12))
+        answered = scored.any(axis=1)
+        return np.where(answered, theta, belief.theta), np.where(answered, se, belief.se)
+
+    def at_bound(self, cohort: Cohort) -> Bools:
+        return (cohort.theta == self.low) | (cohort.theta == self.high)
+
+    def _range(self) -> tuple[float, float]:
+        if self.options.low is not None:
+            return self.options.low, self.options.high
+        prior, population = self.measurement.precision.prior, self.setting.bank.population
+        difficulty = self.measurement.curves.difficulty[self.measurement.calibrated]
+        easy, hard = np.quantile(difficulty, [0.1, 0.9])
+        reach = 4 * max(prior.sd, population.sd)
+        return (
+            min(prior.mean - reach, easy - population.sd),
+            max(prior.mean + reach, hard + population.sd),
+        )
+
+    def _terms(self, items: Ints, theta: Floats) -> Floats:
+        """[terms, C, ...]: the slope of each score's log-probability, then Warm's I and J."""
+        chance, slope, *bend = self.measurement.curves(items, theta, 1 if self.terms == 1 else 2)
+        pull = slope / np.maximum(chance, TINY)
+        totals = [(pull * each).sum(axis=0) for each in (slope, *bend) if bend]
+        return np.array(np.broadcast_arrays(pull, *totals))
+
+    def _refine(self, belief: Belief, slopes: Floats, gaps: Ints) -> Floats:
+        """Solve the equation in each examinee's gap of the lattice, by Anderson and Björck's
+        false position."""
+        theta = np.where(gaps < 0, self.low, self.high)
+        rows = np.flatnonzero((gaps >= 0) & (gaps < len(self._lattice) - 1))
+        old, new = self._lattice[gaps[rows]], self._lattice[gaps[rows] + 1]
+        at_old, at_new = slopes[rows, gaps[rows]], slopes[rows, gaps[rows] + 1]
+        for _ in range(60):
+            theta[rows] = guess = (old * at_new - new * at_old) / (at_new - at_old)
+            going = np.abs(guess - new) > 1e-8
+            if not going.any():
+                break
+            state = rows, old, new, at_old, at_new, guess
+            rows, old, new, at_old, at_new, guess = (part[going] for part in state)
+            scores = belief.scores[rows]
+            terms = self._terms(belief.items[rows], guess[:, None])
+            given = np.take_along_axis(terms, np.maximum(scores, 0)[None, None], axis=1)[:, 0]
+            at_guess = self.equation((given * (scores >= 0)).sum(axis=-1), guess, belief)
+            crossed = at_guess * at_new < 0
+            shrink = 1 - at_guess / at_new
+            at_old = np.where(crossed, at_new, at_old * np.where(shrink > 0, shrink, 0.5))
+            old, new, at_new = np.where(crossed, new, old), guess, at_guess
+        return theta
+
+
+class MAP(ML):
+    """The posterior mode."""
+
+    def equation(self, sums: Floats, theta: Floats, belief: Belief) -> Floats:
+        return sums[0] - (theta - belief.prior.mean) / belief.prior.sd**2
+
+    def prior_information(self, belief: Belief) -> float:
+        return belief.prior.sd**-2
+
+
+class WLE(ML):
+    """Warm's weighted likelihood, which is finite for perfect scores and less biased than ML."""
+
+    terms = 3
+
+    def equation(self, sums: Floats, theta: Floats, belief: Belief) -> Floats:
+        return sums[0] + sums[2] / (2 * np.maximum(sums[1], TINY))
+
+
+@kernel
+def _sum_rows(table: Floats, first: Ints, items: Ints, scores: Ints, length: int) -> Floats:
+    sums = np.zeros((len(items), table.shape[1]))
+    for row in range(len(items)):
+        for column in range(length):
+            if scores[row, column] >= 0:
+                answer = first[items[row, column]] + scores[row, column]
+                for point in range(table.shape[1]):
+                    sums[row, point] += table[answer, point]
+    return sums
+
+
+@kernel
+def _best_peak(slopes: Floats) -> Ints:
+    """The gap of the lattice that holds the highest peak: -1 and L - 1 stand for its ends."""
+    last = slopes.shape[1] - 1
+    gaps = np.empty(len(slopes), np.int64)
+    for row in range(len(slopes)):
+        gaps[row], best = -1, 0.0 if slopes[row, 0] <= 0 else -np.inf
+        height = 0.0
+        for gap in range(last):
+            left, right = slopes[row, gap], slopes[row, gap + 1]
+            if left > 0 >= right:
+                peak = height + left * left / (left - right) / 2
+                if peak > best:
+                    gaps[row], best = gap, peak
+            height += (left + right) / 2
+        if slopes[row, last] > 0 and height >= best:
+            gaps[row] = last
+    return gaps

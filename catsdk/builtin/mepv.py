@@ -1,0 +1,173 @@
+"""Least expected posterior variance (van der Linden 1998): the default selector."""
+
+from functools import lru_cache
+from typing import Any, cast
+
+import numpy as np
+
+from catsdk.plugin import (
+    TINY,
+    Cohort,
+    Floats,
+    Grid,
+    GridBelief,
+    GridMeasurement,
+    Ints,
+    Pool,
+    Selector,
+    Setting,
+    Singles,
+    WeightedIndex,
+    kernel,
+)
+
+_ITEMS_AT_ONCE = 20_000
+
+
+class LeastPosteriorVariance(Selector):
+    """The utility is the expected fall in the posterior variance V.
+
+    Pruning rests on a discrete van Trees inequality: 1 / (V - fall) - 1 / V is at most a
+    weighted sum of how well the item tells neighbouring grid points apart. docs/selectors.md
+    derives it.
+
+    Where the belief is not a grid, each score is tried on a copy of the belief.
+    """
+
+    def __init__(self, setting: Setting, options: Any) -> None:
+        super().__init__(setting, options)
+        self._on_grid = isinstance(self.measurement, GridMeasurement)
+        self._index = lru_cache(4)(self._build_index)
+        if self._on_grid:
+            self._index(self.measurement.grid)
+
+    def utilities(self, cohort: Cohort, items: Ints) -> Floats:
+        items = np.broadcast_to(items, (len(cohort), items.shape[1]))
+        if not self._on_grid:
+            return self._falls_by_trial(cohort, items)
+        falls = np.empty(items.shape)
+        for start in range(0, items.shape[1], _ITEMS_AT_ONCE):
+            some = items[:, start : start + _ITEMS_AT_ONCE]
+            counts = np.full(len(cohort), some.shape[1])
+            flat = self._falls(cast(GridBelief, cohort.belief), counts, some.flatten())
+            falls[:, start : start + _ITEMS_AT_ONCE] = flat.reshape(some.shape)
+        return falls
+
+    def best(self, cohort: Cohort, pool: Pool) -> Ints:
+        if pool.candidates is not None or not self._on_grid:
+            return super().best(cohort, pool)
+        belief = cast(GridBelief, cohort.belief)
+        index = self._index(belief.grid)
+        weights = np.zeros((len(cohort), index.width), dtype=np.float32)
+        _fill_weights(weights, belief.density, belief.grid.points, belief.theta, belief.se)
+
+        def gains_in_precision(counts: Ints, items: Ints) -> Floats:
+            falls, variance = self._falls(belief, counts, items), np.repeat(belief.se**2, counts)
+            return falls / np.maximum(variance * (variance - falls), TINY)
+
+        return index.best(cohort, pool, weights, gains_in_precision, tightness=0.85)
+
+    def _falls(self, belief: GridBelief, counts: Ints, items: Ints) -> Floats:
+        page = belief.grid.likelihood.holding(items)
+        posterior = belief.density, belief.grid.points, belief.theta
+        return _expected_falls(*posterior, counts, items, *page, self.measurement.categories)
+
+    def _falls_by_trial(self, cohort: Cohort, items: Ints) -> Floats:
+        belief = cohort.belief
+        chances = belief.predict(items)
+        falls = np.zeros(items.shape)
+        rows, columns, scores = np.nonzero(chances)
+        for start in range(0, len(rows), 4096):
+            row, column, score = (part[start : start + 4096] for part in (rows, columns, scores))
+            trial = belief.take(row)
+            trial.update(items[row, column], score)
+            fall = belief.se[row] ** 2 - trial.se**2
+            np.add.at(falls, (row, column), chances[row, column, score] * fall)
+        return falls
+
+    def _build_index(self, grid: Grid) -> WeightedIndex:
+        def discrimination(items: Ints) -> Floats:
+            chances = self.measurement.curves(items[:, None], grid.points)[0]
+            middle = np.maximum((chances[..., 1:] + chances[..., :-1]) / 2, TINY)
+            distance = (np.diff(chances) ** 2 / middle).sum(axis=0)
+            return distance / np.maximum(1 - distance / 4, 1e-12)
+
+        return WeightedIndex(self.measurement, discrimination, len(grid.points) - 1)
+
+
+@kernel
+def _expected_falls(
+    density: Floats,
+    points: Floats,
+    theta: Floats,
+    counts: Ints,
+    items: Ints,
+    likelihoods: Floats,
+    first: Ints,
+    categories: Ints,
+) -> Floats:
+    """The variance, over the item's scores, of the posterior mean that each would give."""
+    falls = np.empty(len(items))
+    posterior, moment = np.empty(len(points)), np.empty(len(points))
+    start = 0
+    for row in range(len(counts)):
+        if counts[row] == 0:
+            continue
+        total = 0.0
+        for point in range(len(points)):
+            total += density[row, point]
+        scale = 1 / total
+        for point in range(len(points)):
+            posterior[point] = density[row, point] * scale
+            moment[point] = posterior[point] * (points[point] - theta[row])
+        for place in range(start, start + counts[row]):
+            item, fall = items[place], 0.0
+            for answer in range(first[item], first[item] + categories[item]):
+                chance = shift = 0.0
+                for point in range(len(points)):
+                    chance += posterior[point] * likelihoods[answer, point]
+                    shift += moment[point] * likelihoods[answer, point]
+                fall += shift * shift / max(chance, 1e-300)
+            falls[place] = fall
+        start += counts[row]
+    return falls
+
+
+@kernel
+def _fill_weights(
+    weights: Singles, density: Floats, points: Floats, theta: Floats, se: Floats
+) -> None:
+    """The weight of each gap between grid points in the bound."""
+    gaps = len(points) - 1
+    posterior, tail, inverse = np.empty(gaps + 1), np.empty(gaps), np.empty(gaps)
+    for row in range(len(density)):
+        total = 0.0
+        for point in range(gaps + 1):
+            total += density[row, point]
+        scale = 1 / total
+        for point in range(gaps + 1):
+            posterior[point] = density[row, point] * scale + 1e-100
+        # Sum the first moment inwards from both ends, so that nothing cancels.
+        middle = min(max(int((theta[row] - points[0]) / (points[1] - points[0])), 0), gaps)
+        below = above = 0.0
+        for gap in range(middle):
+            below += posterior[gap] * (theta[row] - points[gap])
+            tail[gap] = below
+        for gap in range(gaps - 1, middle - 1, -1):
+            above += posterior[gap + 1] * (points[gap + 1] - theta[row])
+            tail[gap] = above
+        for gap in range(gaps):
+            left, right = posterior[gap], posterior[gap + 1]
+            inverse[gap] = (left + right) / (2 * left * right)
+        # Each point lends its mass to the gaps beside it. Where the posterior is not log-concave
+        # it would lend too much, so those gaps take less.
+        scale = 1 / se[row] ** 4
+        tail[0] *= tail[0] * inverse[0] * 2
+        tail[gaps - 1] *= tail[gaps - 1] * inverse[gaps - 1] * 2
+        for point in range(1, gaps):
+            lent = (inverse[point - 1] + inverse[point]) / (inverse[point - 1] * inverse[point])
+            posterior[point] = max(lent / (2 * posterior[point]), 1.0)
+        for gap in range(1, gaps - 1):
+            tail[gap] *= tail[gap] * inverse[gap] * max(posterior[gap], posterior[gap + 1])
+        for gap in range(gaps):
+            weights[row, gap] = min(tail[gap] * scale, 1e20) + 1e-15

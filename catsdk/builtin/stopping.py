@@ -1,0 +1,139 @@
+"""Stopping rules. Length and an exhausted pool are the engine's own."""
+
+import math
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from catsdk import DesignError
+from catsdk.plugin import (
+    Bools,
+    Cohort,
+    CurveIndex,
+    GridMeasurement,
+    Schema,
+    Setting,
+    StoppingRule,
+)
+
+
+class StandardError(StoppingRule):
+    """The standard error is at most `target`."""
+
+    class Options(Schema):
+        target: float = Field(gt=0)
+
+    def met(self, cohort: Cohort) -> Bools:
+        return cohort.se <= self.options.target
+
+    def falls_short(self, cohort: Cohort) -> Bools:
+        return ~self.met(cohort)
+
+
+class Change(StoppingRule):
+    """Each of the last `items` scored answers moved the estimate by less than `below`."""
+
+    class Options(Schema):
+        below: float = Field(gt=0)
+        items: int = Field(2, ge=1)
+
+    def observe(self, cohort: Cohort) -> None:
+        before = cohort.memory.get("change.theta", cohort.theta)
+        streak = cohort.memory.get("change.streak", np.zeros(len(cohort), dtype=np.int64))
+        if cohort.step:
+            moved = np.abs(cohort.theta - before)
+            settled = (moved < self.options.below) & (moved > 0)  # not merely stuck at a bound
+            scored = cohort.belief.scores[:, -1] >= 0
+            streak = np.where(scored, (streak + 1) * settled, streak)
+        cohort.memory |= {"change.theta": cohort.theta, "change.streak": streak}
+
+    def met(self, cohort: Cohort) -> Bools:
+        return cohort.memory["change.streak"] >= self.options.items
+
+
+class Gain(StoppingRule):
+    """The most informative item left would lower the standard error by less than `below`."""
+
+    class Options(Schema):
+        below: float = Field(gt=0)
+
+    needs = GridMeasurement
+
+    def __init__(self, setting: Setting, options: Any) -> None:
+        super().__init__(setting, options)
+        self._index = CurveIndex(self.measurement, self.measurement.curves.information)
+
+    def met(self, cohort: Cohort) -> Bools:
+        items = self._index.best(cohort, cohort.pool)
+        information = self.measurement.curves.information(np.maximum(items, 0), cohort.theta)
+        gain = cohort.se - 1 / np.sqrt(cohort.se**-2 + information)
+        return (gain < self.options.below) & (items >= 0)
+
+
+class Time(StoppingRule):
+    """`limit` seconds, times the examinee's time factor, have passed since the first item."""
+
+    class Options(Schema):
+        limit: float = Field(gt=0)
+
+    interrupts = True
+
+    def met(self, cohort: Cohort) -> Bools:
+        return np.full(len(cohort), cohort.seconds >= self.options.limit)
+
+
+class _Classification(StoppingRule):
+    def __init__(self, setting: Setting, options: Any) -> None:
+        super().__init__(setting, options)
+        if not setting.cuts:
+            raise DesignError(
+                "stopping on a pass/fail decision needs cut scores, such as "
+                'levels = {names = ["fail", "pass"], cuts = [0.5]}'
+            )
+        self.cuts = np.array(setting.cuts)
+
+    def falls_short(self, cohort: Cohort) -> Bools:
+        return ~self.met(cohort)
+
+
+class Confidence(_Classification):
+    """No cut score lies within the confidence interval of this `level`."""
+
+    class Options(Schema):
+        level: float = Field(0.95, gt=0, lt=1)
+
+    def met(self, cohort: Cohort) -> Bools:
+        reach = NormalDist().inv_cdf((1 + self.options.level) / 2) * cohort.se
+        return np.abs(cohort.theta[:, None] - self.cuts).min(axis=1) > reach
+
+
+class SPRT(_Classification):
+    """Wald's test of cut + `margin` against cut - `margin` is decided at every cut score.
+
+    `alpha` is the risk of a false pass and `beta` that of a false fail. The estimate must lie on
+    the side that the test decided for, since the level that is reported follows the estimate.
+    """
+
+    class Options(Schema):
+        margin: float = Field(0.2, gt=0)
+        alpha: float = Field(0.05, gt=0, lt=0.5)
+        beta: float = Field(0.05, gt=0, lt=0.5)
+
+    needs = GridMeasurement
+
+    def met(self, cohort: Cohort) -> Bools:
+        margin, alpha, beta = self.options.margin, self.options.alpha, self.options.beta
+        scores = cohort.belief.scores
+        items, place = np.unique(cohort.belief.items, return_inverse=True)
+        above, below = (
+            self.measurement.curves.log_probabilities(items[:, None], self.cuts + side)
+            for side in (margin, -margin)
+        )
+        ratio = ((above - below)[scores, place] * (scores >= 0)[..., None]).sum(axis=1)
+        passed, failed = (
+            ratio >= math.log((1 - beta) / alpha),
+            ratio <= math.log(beta / (1 - alpha)),
+        )
+        return np.where(cohort.theta[:, None] >= self.cuts, passed, failed).all(axis=1)

@@ -1,0 +1,180 @@
+"""A bank and a design, built into a test that sessions can be started on."""
+
+import hashlib
+import secrets
+import time
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
+from pathlib import PurePath
+from typing import Any
+
+from catsdk import limits
+from catsdk.bank import UNNAMED_SCALE, Bank, Prior
+from catsdk.engine.design import Design
+from catsdk.engine.log import Opening, SessionLog, Step
+from catsdk.engine.loop import StepLoop
+from catsdk.engine.scorer import Scorer
+from catsdk.engine.session import Session
+from catsdk.engine.tally import MemoryTally, Tally
+from catsdk.errors import DesignError, SessionError, listed
+from catsdk.plugin.registry import installed
+from catsdk.plugin.usage import Usage
+from catsdk.schema import refusing
+
+Files = Callable[[str], bytes] | Mapping[str, bytes]
+
+
+class AdaptiveTest:
+    """The keywords are the keys of a design. One test serves any number of threads.
+
+    `files` gives the contents of the files that the design names, such as weights.
+    """
+
+    clock: Callable[[], float] = staticmethod(time.time)
+
+    def __init__(self, bank: Bank, *, files: Files | None = None, **keys: Any) -> None:
+        if not isinstance(bank, Bank):
+            raise DesignError(f"a test needs a Bank, as read_bank gives, not {bank!r:.60}")
+        design = Design.checked(keys)
+        on_scale = design.levels or design.reporting
+        if on_scale and design.scale is None and bank.scale != UNNAMED_SCALE:
+            design = design.model_copy(update={"scale": bank.scale})
+        self.bank = bank
+        self.design = design
+        self.attachments: dict[str, bytes] = {}
+        """The files that the design names, by the names that `portable_design` gives them."""
+        self._files = files or {}
+        self._hashes: dict[str, str] = {}
+        self.loop = StepLoop(Scorer(bank, design, self._read))
+        self.measurement = self.loop.scorer.measurement
+        self.live_items = int(self.measurement.live.sum())
+        self.timed = any(rule.interrupts for rule in self.loop.rules.values())
+        self.top_scores: list[int] = (self.measurement.categories - 1).tolist()
+        for position in (~self.measurement.calibrated).nonzero()[0]:
+            keyed = bank.items[position].top_score
+            self.top_scores[position] = limits.ITEM_CATEGORIES.most - 1 if keyed is None else keyed
+        self.tally: Tally | None = None
+        """The counts behind exposure control; None where the design needs none."""
+        if (counter := self.loop.counter) is not None:
+            self.tally = MemoryTally(Usage.of(bank, self.bands, 0, {}), counter.horizon)
+
+    def __repr__(self) -> str:
+        return f"<AdaptiveTest: {self.design.selector.name} on {self.bank!r}>"
+
+    @property
+    def bands(self) -> int:
+        """How many ranges of ability the usage of items is counted in."""
+        return 1 + len((self.loop.counter and self.loop.counter.bands) or ())
+
+    @cached_property
+    def portable_design(self) -> dict[str, Any]:
+        """The design as JSON, with defaults filled in and files named by their hash.
+
+        `AdaptiveTest(bank, files=attachments, **portable_design)` builds the same test.
+        """
+
+        def by_hash(value: Any) -> Any:
+            if isinstance(value, dict):
+                return {key: by_hash(each) for key, each in value.items()}
+            if isinstance(value, list):
+                return [by_hash(each) for each in value]
+            return self._hashes.get(value, value)
+
+        return by_hash(self.design.model_dump(mode="json"))
+
+    def start(
+        self,
+        seed: int | None = None,
+        examinee_id: str | None = None,
+        prior: Prior | Mapping[str, float] | tuple[float, float] | None = None,
+        time_factor: float = 1,
+        available: Iterable[str] | None = None,
+        excluded: Iterable[str] | None = None,
+    ) -> Session:
+        """Begin a session.
+
+        `prior` is (mean, sd), and `time_factor` stretches the time limit. `available` narrows
+        the pool to these items; `excluded` takes some out, such as those of an earlier attempt.
+        """
+        if isinstance(prior, tuple | list) and len(prior) == 2:
+            prior = {"mean": prior[0], "sd": prior[1]}
+        with refusing(SessionError, "start"):
+            opening = Opening.model_validate(
+                {
+                    "seed": secrets.randbits(53) if seed is None else seed,  # exact in JavaScript
+                    "examinee_id": examinee_id,
+                    "prior": prior,
+                    "time_factor": time_factor,
+                    "available": available,
+                    "excluded": excluded,
+                }
+            )
+        session = Session(self, opening)
+        if self.tally is not None:
+            self.tally.count_test()
+        return session
+
+    def resume(self, log: str | bytes | SessionLog) -> Session:
+        """Carry on from `Session.dump`. The item that was waiting is still the one waiting."""
+        log = self.own_log(log)
+        session = Session(self, log.opening)
+        for step in log.steps:
+            session.restore(step)
+        if log.stop_reason and log.steps and log.steps[-1].outcome == "pending":
+            raise SessionError("the log is damaged: the test has ended, yet an item is waiting")
+        session.stop_reason = log.stop_reason
+        return session
+
+    def own_log(self, log: str | bytes | SessionLog) -> SessionLog:
+        """The log, parsed, or a refusal if it is that of another bank or design."""
+        if not isinstance(log, SessionLog):
+            with refusing(SessionError, "this is not a dumped session"):
+                log = SessionLog.model_validate_json(log)
+        if log.bank != self.bank.fingerprint:
+            raise SessionError(
+                f"the session began on the bank {log.bank_label}, whose contents differ from "
+                "this one's; resume it on the version that it began on"
+            )
+        if log.design != self.portable_design:
+            # Options that were added since the log was written take their defaults.
+            logged, own = Design.checked(log.design).model_dump(mode="json"), self.portable_design
+            if changed := [key for key in logged | own if logged.get(key) != own.get(key)]:
+                raise SessionError(f"the session began on a design with another {listed(changed)}")
+        return log
+
+    def log_of(self, opening: Opening, steps: list[Step], stop_reason: str | None) -> SessionLog:
+        """The log of a session of this test, from its parts."""
+        return SessionLog(
+            bank=self.bank.fingerprint,
+            bank_label=self.bank.label,
+            design=self.portable_design,
+            plugins=self.plugin_versions,
+            opening=opening,
+            steps=steps,
+            stop_reason=stop_reason,
+        )
+
+    @cached_property
+    def plugin_versions(self) -> dict[str, str]:
+        used = {
+            "models": self.measurement.models,
+            "selectors": [self.design.selector.name],
+            "estimators": [self.design.estimator.name],
+            "stopping_rules": self.loop.rules,
+            "controls": self.loop.controls,
+        }
+        registry = installed()
+        plugins = {registry.offer(kind, name).plugin for kind in used for name in used[kind]}
+        return {plugin: registry.versions[plugin] for plugin in sorted(plugins | {"catsdk"})}
+
+    def _read(self, name: str) -> bytes:
+        if callable(self._files):
+            content = self._files(name)
+        elif name in self._files:
+            content = self._files[name]
+        else:
+            raise DesignError(f"the design names the file {name!r:.100}, which was not supplied")
+        hashed = f"sha256-{hashlib.sha256(content).hexdigest()}{PurePath(name).suffix.lower()}"
+        self._hashes[name] = hashed
+        self.attachments[hashed] = content
+        return content

@@ -1,0 +1,55 @@
+"""A session is its log. Everything else about it can be rebuilt from this."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from pydantic import Field
+
+from catsdk.bank import Prior, Response
+from catsdk.schema import Schema
+
+Outcome = Literal["pending", "answered", "skipped", "unreached", "late"]
+
+
+@dataclass(slots=True)
+class Step:
+    """One pick and what became of it. Times are seconds since 1970.
+
+    An item is `unreached` if the test ended while it was waiting, and `late` if its answer came
+    after the time was up. Both are scored as a skip is: 0 in an ability test, None in a
+    questionnaire. A `pretest` item's score is kept here and counts for nothing.
+    """
+
+    item_id: str
+    asked_at: float
+    outcome: Outcome = "pending"
+    score: int | None = None
+    response: Response | None = None
+    answered_at: float | None = None
+    pretest: bool = False
+    band: int = 0
+    notes: dict[str, Any] | None = None
+
+
+class Opening(Schema):
+    """What is particular to one session from its start."""
+
+    seed: int = Field(ge=0, lt=2**63)
+    examinee_id: str | None = Field(None, max_length=255, coerce_numbers_to_str=True)
+    prior: Prior | None = None
+    time_factor: float = Field(1, gt=0)
+    available: list[str] | None = None
+    excluded: list[str] | None = None
+
+
+class SessionLog(Schema):
+    """`design` is the test's `portable_design`, and `bank` its bank's fingerprint."""
+
+    format_version: Literal[1] = 1
+    bank: str
+    bank_label: str = ""
+    design: dict[str, Any]
+    plugins: dict[str, str]
+    opening: Opening
+    steps: list[Step]
+    stop_reason: str | None = None

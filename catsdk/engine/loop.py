@@ -1,0 +1,149 @@
+"""The one step loop. Live sessions, simulations and replays all advance through it."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+
+from catsdk import limits
+from catsdk.arrays import Ints
+from catsdk.bank import Prior
+from catsdk.engine.scorer import Scorer
+from catsdk.errors import DesignError
+from catsdk.plugin.cohort import Choose, Cohort
+from catsdk.plugin.kernels import Keys
+from catsdk.plugin.measurement import UNSCORED
+from catsdk.plugin.strategies import Control, Selector, StoppingRule
+
+GOING = -1
+EXHAUSTED = 0
+LONGEST = 1
+
+
+class StepLoop:
+    """Asks whether to stop, picks, and takes the answer, for a cohort at a time.
+
+    A stop is an index into `reasons`.
+    """
+
+    def __init__(self, scorer: Scorer) -> None:
+        design, self.setting = scorer.design, scorer.setting
+        live = int(scorer.measurement.live.sum())
+        if live < self.setting.min_items:
+            raise DesignError(
+                f"the test needs at least {self.setting.min_items} live items with parameters, "
+                f"and the bank has {live}"
+            )
+        self.scorer = scorer
+        self.selector: Selector = scorer.build(
+            "selectors", design.selector.name, design.selector.options
+        )
+        self.rules: dict[str, StoppingRule] = {
+            name: scorer.build("stopping_rules", name, options)
+            for name, options in design.stop.rules.items()
+        }
+        controls = {
+            name: scorer.build("controls", name, options, self.selector)
+            for name, options in design.controls.items()
+        }
+        self.controls: dict[str, Control] = dict(sorted(controls.items(), key=lambda c: c[1].rank))
+        self.counter = next((c for c in self.controls.values() if c.bands is not None), None)
+        """The control that needs to know the usage of items, if there is one."""
+        self.reasons = ("pool_exhausted", "max_items", *self.rules)
+        self.choose: Choose = self.selector.best
+        for control in reversed(self.controls.values()):
+            self.choose = partial(control.choose, inner=self.choose)
+        self._longest = design.stop.max_items or limits.SESSION_ITEMS.most
+        self._estimate = scorer.estimator.estimate
+        self.pretests = ~scorer.measurement.live
+        """[J]: an item that is given although it is not live goes unscored."""
+
+    def start(
+        self, keys: Keys, prior: Prior | None = None, candidates: Ints | None = None
+    ) -> Cohort:
+        cohort = self.scorer.cohort(keys, prior, candidates)
+        for rule in self.rules.values():
+            rule.observe(cohort)
+        return cohort
+
+    def record(self, cohort: Cohort, items: Ints | int, scores: Ints | int) -> None:
+        cohort.belief.update(items, scores)
+        cohort.theta, cohort.se = self._estimate(cohort)
+        for rule in self.rules.values():
+            rule.observe(cohort)
+
+    def stops(self, cohort: Cohort) -> Ints | None:
+        """[N]: why each test ends here, or `GOING`. None where all go on."""
+        step = cohort.belief.length
+        ending = []
+        for reason, rule in enumerate(self.rules.values(), LONGEST + 1):
+            if not rule.interrupts and step >= self.setting.min_items:
+                met = rule.met(cohort)
+                if np.count_nonzero(met):
+                    met = met & (cohort.counted >= self.setting.min_items)
+                    for control in self.controls.values():
+                        met &= ~control.unfinished(cohort)
+                    ending.append((reason, met))
+        if step >= self._longest:
+            ending.append(
+                (LONGEST, (cohort.counted >= self._longest) | (step >= limits.SESSION_ITEMS.most))
+            )
+        for reason, rule in enumerate(self.rules.values(), LONGEST + 1):
+            if rule.interrupts and np.count_nonzero(met := rule.met(cohort)):
+                ending.append((reason, met))
+        if not ending:
+            return None
+        stops = np.full(len(cohort), GOING)
+        for reason, met in reversed(ending):
+            stops[met] = reason
+        return stops
+
+    def interruption(self, cohort: Cohort) -> str | None:
+        """For a cohort of one, the rule that ends the test even in the middle of an item."""
+        for name, rule in self.rules.items():
+            if rule.interrupts and rule.met(cohort)[0]:
+                return name
+        return None
+
+    def bands(self, cohort: Cohort) -> Ints:
+        """[N]: the band of ability under which a pick made now is counted."""
+        return np.searchsorted((self.counter and self.counter.bands) or (), cohort.theta)
+
+    def run(
+        self,
+        cohort: Cohort,
+        respond: Callable[[Cohort, Ints], Ints],
+        finish: Callable[[Cohort, Ints, Ints], None] = lambda cohort, rows, stops: None,
+    ) -> Iterator[Cohort]:
+        """Take a cohort to the end of the test, yielding those still in it after each answer.
+
+        `respond(cohort, items)` gives the scores. `finish(cohort, rows, stops)` hears of those
+        who leave. `cohort.numbers` tells who is who.
+        """
+
+        def leave(stops: Ints) -> Ints | None:
+            """The rows that remain, or None if all do."""
+            if not len(ended := np.flatnonzero(stops != GOING)):
+                return None
+            finish(cohort, ended, stops[ended])
+            return np.flatnonzero(stops == GOING)
+
+        while True:
+            stops = self.stops(cohort)
+            if stops is not None and (rows := leave(stops)) is not None:
+                if not len(rows):
+                    return
+                cohort = cohort.take(rows)
+            items = self.choose(cohort, cohort.pool)
+            if (
+                items.min() < 0
+                and (rows := leave(np.where(items < 0, EXHAUSTED, GOING))) is not None
+            ):
+                if not len(rows):
+                    return
+                cohort, items = cohort.take(rows), items[rows]
+            scores = respond(cohort, items)
+            if self.controls:
+                scores = np.where(self.pretests[items], UNSCORED, scores)
+            self.record(cohort, items, scores)
+            yield cohort

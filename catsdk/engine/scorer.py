@@ -1,0 +1,144 @@
+"""The half of a test that turns answers into scores."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from catsdk import limits
+from catsdk.arrays import Bools, Floats, Ints
+from catsdk.bank import Bank, Prior
+from catsdk.engine.design import Design, options_of
+from catsdk.engine.result import Mastery, Result, Subscore
+from catsdk.errors import CatError, DesignError, listed
+from catsdk.plugin.cohort import Cohort, Pool
+from catsdk.plugin.kernels import Keys
+from catsdk.plugin.measurement import UNSCORED, Precision, measure
+from catsdk.plugin.registry import installed
+from catsdk.plugin.strategies import Estimator, Setting
+from catsdk.schema import refusing
+
+
+class Scorer:
+    """`longest` is the most answers that anyone may have, where that is not the design's length."""
+
+    def __init__(
+        self, bank: Bank, design: Design, read: Callable[[str], bytes], longest: int | None = None
+    ) -> None:
+        if design.scale not in (None, bank.scale):
+            raise DesignError(
+                f"the design's cuts and scores belong to the scale {design.scale!r}, but the bank "
+                f"is on {bank.scale!r}; link the bank to that scale, or set them anew"
+            )
+        self.bank = bank
+        self.design = design
+        given = {key: design.estimator.options.get(f"prior_{key}") for key in ("mean", "sd")}
+        with refusing(DesignError, "the estimator's prior"):
+            stated = {key: value for key, value in given.items() if value is not None}
+            self.prior = Prior(**bank.population.model_dump() | stated)
+        length = longest or design.stop.max_items or limits.SESSION_ITEMS.most
+        precision = Precision(length, self.prior, design.quadrature, live_only=longest is None)
+        self.measurement = measure(bank, precision)
+        self.setting = Setting(
+            bank,
+            self.measurement,
+            min_items=design.stop.min_items or 1,
+            max_items=min(length, int(self.measurement.live.sum())),
+            fixed_length=not design.stop.rules,
+            cuts=design.levels.cuts if design.levels else (),
+            read=read,
+        )
+        self.estimator: Estimator = self.build(
+            "estimators", design.estimator.name, design.estimator.options
+        )
+
+    def build(self, kind: str, name: str, options: Any, *more: Any) -> Any:
+        """A component, or a refusal that names those that would work."""
+        component = installed().load(kind, name)
+        if not isinstance(self.measurement, component.needs):
+            fitting = [other for other in installed().names(kind) if self._fits(kind, other)]
+            raise DesignError(
+                f"{name} does not work with {listed(self.measurement.models)} items; "
+                f"these do: {listed(fitting, 30)}"
+            )
+        return component(self.setting, options_of(kind, name, options), *more)
+
+    def cohort(
+        self, keys: Keys, prior: Prior | None = None, candidates: Ints | None = None
+    ) -> Cohort:
+        belief = self.measurement.start(len(keys), prior or self.prior)
+        return Cohort(belief, keys, Pool.of(self.measurement.live, len(keys), candidates))
+
+    def flags(self, cohort: Cohort) -> dict[str, Bools]:
+        scores = cohort.belief.scores
+        unscored = scores == UNSCORED
+        blank = unscored.all(axis=1)
+        highest = scores == self.measurement.categories[cohort.belief.items] - 1
+        return {
+            "no_answers": blank,
+            "floor": (scores <= 0).all(axis=1) & ~blank,
+            "ceiling": (highest | unscored).all(axis=1) & ~blank,
+            "at_bound": self.estimator.at_bound(cohort),
+        }
+
+    def levels(self, cohort: Cohort) -> tuple[Ints, Floats]:
+        """Each estimate's level, and the chance that the true ability lies in it."""
+        assert self.design.levels is not None
+        level = self.design.levels.of(cohort.theta)
+        below = cohort.belief.chance_below(np.array(self.design.levels.cuts))
+        return level, np.diff(below, prepend=0, append=1)[np.arange(len(cohort)), level]
+
+    def result(
+        self, cohort: Cohort, stop_reason: str | None, complete: bool, flags: list[str]
+    ) -> Result:
+        """For a cohort of one."""
+        belief = cohort.belief
+        answers = zip(belief.items[0].tolist(), belief.scores[0].tolist(), strict=True)
+        scored = [(item, score) for item, score in answers if score != UNSCORED]
+        more = belief.details()
+        if "mastery" in more:
+            more["mastery"] = {name: Mastery(*values) for name, values in more["mastery"].items()}
+        if complete and self.design.levels:
+            level, chance = self.levels(cohort)
+            more |= {
+                "level": self.design.levels.names[level[0]],
+                "level_probability": chance.item(),
+            }
+        if self.design.reporting:
+            scaled, error = self.design.reporting.convert(cohort.theta, cohort.se)
+            more |= {"scaled": scaled.item(), "scaled_se": error.item()}
+        return Result(
+            theta=cohort.theta.item(),
+            se=cohort.se.item(),
+            item_ids=[self.bank.items[item].id for item, _ in scored],
+            scores=[score for _, score in scored],
+            stop_reason=stop_reason,
+            complete=complete,
+            flags=[name for name, raised in self.flags(cohort).items() if raised[0]] + flags,
+            subscores=self._subscores(scored, belief.prior),
+            **more,
+        )
+
+    def _subscores(self, scored: list[tuple[int, int]], prior: Prior) -> dict[str, Subscore]:
+        columns: dict[str, list[int]] = defaultdict(list)
+        for column, (item, _) in enumerate(scored):
+            for concept in dict.fromkeys(self.bank.items[item].concepts):
+                columns[concept].append(column)
+        if not columns:
+            return {}
+        concepts = sorted(columns)
+        own = [[UNSCORED] * len(scored) for _ in concepts]
+        for scores, concept in zip(own, concepts, strict=True):
+            for column in columns[concept]:
+                scores[column] = scored[column][1]
+        belief = self.measurement.start(len(concepts), prior)
+        belief.extend(np.array([[item for item, _ in scored]]), np.array(own))
+        summaries = zip(concepts, belief.theta.tolist(), belief.se.tolist(), strict=True)
+        return {name: Subscore(theta, se, len(columns[name])) for name, theta, se in summaries}
+
+    def _fits(self, kind: str, name: str) -> bool:
+        try:
+            return isinstance(self.measurement, installed().load(kind, name).needs)
+        except CatError:
+            return False

@@ -1,0 +1,332 @@
+"""One examinee's way through a test."""
+
+import dataclasses
+import threading
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from catsdk.bank import Item, Response
+from catsdk.engine.log import Opening, Outcome, SessionLog, Step
+from catsdk.engine.loop import EXHAUSTED, GOING
+from catsdk.engine.result import Result
+from catsdk.errors import AnswerConflict, SessionError, listed
+from catsdk.plugin.cohort import Cohort
+from catsdk.plugin.draws import examinee_keys
+from catsdk.plugin.measurement import UNSCORED
+
+if TYPE_CHECKING:
+    from catsdk.engine.adaptive_test import AdaptiveTest
+    from catsdk.engine.audit import Explanation
+
+ABANDONED = "abandoned"
+
+
+class Session:
+    """Made by `AdaptiveTest.start` and `resume`. A call that is refused changes nothing.
+
+    `steps` and `stop_reason` are for reading.
+    """
+
+    def __init__(self, test: "AdaptiveTest", opening: Opening) -> None:
+        self.test = test
+        self.opening = opening
+        self.steps: list[Step] = []
+        self.stop_reason: str | None = None
+        self._loop = test.loop
+        self._lock = threading.Lock()
+        self._pending: int | None = None
+        self._pool_size = test.live_items
+        self.cohort = self._open_cohort()
+
+    @property
+    def seed(self) -> int:
+        return self.opening.seed
+
+    @property
+    def examinee_id(self) -> str | None:
+        return self.opening.examinee_id
+
+    @property
+    def finished(self) -> bool:
+        return self.stop_reason is not None
+
+    def next_item(self) -> Item | None:
+        """The item to show, the same one until it is answered. None once the test is over."""
+        with self._lock:
+            now = self.test.clock()
+            if self.test.timed and self.stop_reason is None:
+                self._check_time(now)
+            if self._pending is None and self.stop_reason is None:
+                self._pick(now)
+            return None if self._pending is None else self.test.bank.items[self._pending]
+
+    def answer(
+        self, item_id: str, score: int | None = None, response: Response | None = None
+    ) -> None:
+        """Record a score, or a raw response that the item's key scores. A blank one is a skip.
+
+        With both, the response is kept beside a score that was worked out elsewhere. Repeating
+        a recorded answer succeeds and changes nothing.
+        """
+        if response is None:
+            if score is None:
+                raise SessionError("an answer needs a score or a response; to give none, skip")
+        elif isinstance(response, int | float):
+            response = str(response)
+        elif not isinstance(response, str):
+            response = _texts(response)
+        if score is None and response is not None and not "".join(response).strip():
+            self._submit(item_id, "skipped", None, None)
+        else:
+            self._submit(item_id, "answered", score, response)
+
+    def skip(self, item_id: str) -> None:
+        """Score 0 in an ability test; in a questionnaire, leave the item out and ask another."""
+        self._submit(item_id, "skipped", None, None)
+
+    def abandon(self) -> None:
+        """End the test because the examinee left. The waiting item counts as skipped."""
+        with self._lock:
+            if self.stop_reason is None:
+                self._interrupt(ABANDONED, self.test.clock())
+
+    @property
+    def seconds_left(self) -> float | None:
+        """None where the test has no time limit."""
+        if (rule := self._loop.rules.get("seconds")) is None:
+            return None
+        spent = self.test.clock() - self.steps[0].asked_at if self.steps else 0
+        return max(0.0, rule.options.limit * self.opening.time_factor - spent)
+
+    @property
+    def result(self) -> Result:
+        """The result so far; final once `finished`."""
+        with self._lock:
+            rules = self._loop.rules.values()
+            short = self.finished and any(rule.falls_short(self.cohort)[0] for rule in rules)
+            flags = ["precision_not_reached"] if short else []
+            return self._loop.scorer.result(self.cohort, self.stop_reason, self._complete(), flags)
+
+    def predict(self, item_ids: Iterable[str]) -> list[float]:
+        """The expected score on each of these items, averaged over what is known of ability."""
+        items = self._positions(_texts(item_ids))
+        if bare := [
+            self.test.bank.items[j].id for j in items if not self.test.measurement.calibrated[j]
+        ]:
+            raise SessionError(f"these items have no parameters to predict from: {listed(bare)}")
+        if not len(items):
+            return []
+        with self._lock:
+            chances = self.cohort.belief.predict(items[None])[0]
+        return (chances @ np.arange(chances.shape[1])).tolist()
+
+    def explain(self) -> "Explanation":
+        """Why each item was picked and why the test stopped. Not for the examinee's eyes."""
+        from catsdk.engine.audit import explain
+
+        return explain(self.test, self.log)
+
+    @property
+    def log(self) -> SessionLog:
+        with self._lock:
+            steps = [dataclasses.replace(step) for step in self.steps]
+            return self.test.log_of(self.opening, steps, self.stop_reason)
+
+    def dump(self) -> str:
+        """The log as JSON, for `AdaptiveTest.resume`."""
+        return self.log.model_dump_json()
+
+    def restore(self, step: Step) -> None:
+        """Take a step of a log as it was, without picking or counting it again."""
+        item = self.test.bank.position(step.item_id)
+        if self._pending is not None or item in self.cohort.belief.items:
+            raise SessionError(f"the log is damaged at item {step.item_id}")
+        if step.score is not None:
+            self._checked_score(item, step.score)
+        self.steps.append(dataclasses.replace(step, pretest=bool(self._loop.pretests[item])))
+        self._pending = item
+        if step.outcome != "pending":
+            self._absorb()
+
+    def due_stop(self) -> str | None:
+        """The reason, if any, for which the test ends after its last answer."""
+        stops = self._loop.stops(self.cohort)
+        if stops is not None and stops[0] != GOING:
+            return self._loop.reasons[stops[0]]
+        # Any other way of running out shows at the next pick.
+        if len(self.steps) >= self._pool_size and not self._loop.controls:
+            return self._loop.reasons[EXHAUSTED]
+        return None
+
+    def _open_cohort(self) -> Cohort:
+        opening, candidates, barred = self.opening, None, None
+        if opening.available is not None or opening.excluded:
+            usable = self.test.measurement.live.copy()
+            barred = np.unique(self._positions(opening.excluded or []))
+            usable[barred] = False
+            if opening.available is not None:
+                candidates = np.unique(self._positions(opening.available))[None]
+            self._pool_size = int(usable[... if candidates is None else candidates].sum())
+            if self._pool_size < self._loop.setting.min_items:
+                raise SessionError(
+                    f"only {self._pool_size} live items are open to this examinee, and the test "
+                    f"needs at least {self._loop.setting.min_items}"
+                )
+        cohort = self._loop.start(examinee_keys(opening.seed, 1), opening.prior, candidates)
+        if barred is not None:
+            cohort.pool = cohort.pool.without(barred[None])
+        return cohort
+
+    def _positions(self, item_ids: list[str]) -> Any:
+        return np.array([self.test.bank.position(id_) for id_ in item_ids], dtype=np.int64)
+
+    def _pick(self, now: float) -> None:
+        loop, cohort, tally = self._loop, self.cohort, self.test.tally
+        if tally is not None:
+            cohort.usage = tally.snapshot()
+        item = loop.choose(cohort, cohort.pool).item()
+        if item < 0:
+            self.stop_reason = loop.reasons[EXHAUSTED]
+            return
+        step = Step(self.test.bank.items[item].id, now)
+        if loop.controls:
+            step.pretest = bool(loop.pretests[item])
+            notes = {
+                name: control.note(cohort, item, notes_of(name, self.steps))
+                for name, control in loop.controls.items()
+            }
+            step.notes = {name: note for name, note in notes.items() if note is not None} or None
+        if tally is not None:
+            step.band = loop.bands(cohort).item()
+            tally.count_item(step.band, item)
+            cohort.usage = None  # an idle session must not keep an old snapshot alive
+        self.steps.append(step)
+        self._pending = item
+
+    def _submit(
+        self, item_id: str, outcome: Outcome, score: int | None, response: Response | None
+    ) -> None:
+        with self._lock:
+            item = self._pending
+            if item is None or self.steps[-1].item_id != item_id:
+                self._check_repeat(item_id, outcome, score, response)
+                return
+            score = self._score(item, outcome, score, response)
+            now = self.test.clock()
+            step = self.steps[-1]
+            step.response = response
+            if self.test.timed and self._check_time(now):
+                step.outcome = "late" if outcome == "answered" else outcome
+                return
+            step.outcome, step.score, step.answered_at = outcome, score, now
+            self._absorb()
+            self.stop_reason = self.due_stop()
+
+    def _score(
+        self, item: int, outcome: Outcome, score: int | None, response: Response | None
+    ) -> int | None:
+        if outcome != "answered":
+            return 0 if self.test.design.purpose == "ability" else None
+        if score is None and response is not None:
+            score = self.test.bank.items[item].score(response)
+        return self._checked_score(item, score)
+
+    def _checked_score(self, item: int, score: Any) -> int:
+        top = self.test.top_scores[item]
+        if not (isinstance(score, _NUMBERS) and 0 <= score <= top and score == int(score)):
+            item_id = self.test.bank.items[item].id
+            raise SessionError(f"item {item_id} is scored from 0 to {top}, not {score!r:.60}")
+        return int(score)
+
+    def _check_repeat(
+        self, item_id: str, outcome: Outcome, score: int | None, response: Response | None
+    ) -> None:
+        step = next((step for step in self.steps if step.item_id == item_id), None)
+        if step is None:
+            raise AnswerConflict(f"item {item_id!r:.80} was not asked")
+        if step.outcome == "unreached":
+            raise AnswerConflict(f"the test ended ({self.stop_reason}) before this answer came")
+        if step.outcome == "late":
+            same = outcome == "answered" and _same_response(response, step.response)
+        else:
+            position = self.test.bank.position(item_id)
+            same = (
+                outcome == step.outcome
+                and (response is None or _same_response(response, step.response))
+                and (score is None or self._checked_score(position, score) == step.score)
+            )
+        if not same:
+            raise AnswerConflict(f"item {item_id} has a different answer already")
+
+    def _absorb(self) -> None:
+        step, item = self.steps[-1], self._pending
+        assert item is not None
+        self._pending = None
+        if self.test.timed and step.answered_at is not None:
+            self._set_time(step.answered_at)
+        unscored = step.pretest or step.score is None
+        self._loop.record(self.cohort, item, UNSCORED if unscored else step.score or 0)
+
+    def _set_time(self, now: float) -> None:
+        self.cohort.seconds = (now - self.steps[0].asked_at) / self.opening.time_factor
+
+    def _check_time(self, now: float) -> bool:
+        """End the test if its time is up."""
+        if not self.steps:
+            return False
+        self._set_time(now)
+        if (reason := self._loop.interruption(self.cohort)) is not None:
+            self._interrupt(reason, now)
+        return reason is not None
+
+    def _interrupt(self, reason: str, now: float) -> None:
+        if self._pending is not None:
+            step = self.steps[-1]
+            step.outcome, step.answered_at = "unreached", now
+            step.score = self._score(self._pending, step.outcome, None, None)
+            self._absorb()
+        self.stop_reason = reason
+
+    def _complete(self) -> bool:
+        """Whether the test ran its course, or at least its minimum length.
+
+        Without a stated minimum, an interrupted test must have reached its maximum; one that
+        only time can end needs a single answer.
+        """
+        if self.stop_reason is None:
+            return False
+        stop = self.test.design.stop
+        reached = sum(
+            step.score is not None and not step.pretest and step.outcome in ("answered", "skipped")
+            for step in self.steps
+        )
+        rule = self._loop.rules.get(self.stop_reason)
+        if self.stop_reason == ABANDONED:
+            return reached >= (stop.min_items or self._loop.setting.max_items)
+        if rule is not None and rule.interrupts:
+            return reached >= (stop.min_items or stop.max_items or 1)
+        return reached >= (stop.min_items or 1)
+
+
+_NUMBERS = int, float, np.integer, np.floating, np.bool_
+
+
+def notes_of(control: str, steps: Iterable[Step]) -> list[Any]:
+    return [step.notes[control] for step in steps if step.notes and control in step.notes]
+
+
+def _texts(values: Any) -> list[str]:
+    texts = (
+        list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+    )
+    if not all(isinstance(text, str) for text in texts):
+        raise SessionError(f"expected text or a list of texts, not {values!r:.60}")
+    return texts
+
+
+def _same_response(first: Response | None, second: Response | None) -> bool:
+    if first is None or second is None:
+        return first is second
+    return set(_texts(first)) == set(_texts(second))

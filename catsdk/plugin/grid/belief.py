@@ -1,0 +1,157 @@
+"""The posterior of one ability, as a density on a grid."""
+
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+from catsdk.arrays import Floats, Ints
+from catsdk.bank import Prior
+from catsdk.plugin.compiled import kernel
+from catsdk.plugin.grid.quadrature import Grid
+from catsdk.plugin.measurement import Belief
+
+if TYPE_CHECKING:
+    from catsdk.plugin.grid.measurement import GridMeasurement
+
+# Likelihoods are at most 1, so while the total is above this, whatever underflowed is negligible.
+_FADED = 1e-200
+_ROW_MISSING = -1
+
+
+class GridBelief(Belief):
+    """`density` [N, G] is prior × likelihood at `grid.points`, scaled by any constant."""
+
+    per_examinee = ("theta", "se", "density")
+    measurement: "GridMeasurement"
+
+    def __init__(
+        self,
+        measurement: "GridMeasurement",
+        examinees: int,
+        prior: Prior,
+        grid: Grid,
+        start: Floats,
+    ) -> None:
+        super().__init__(measurement, examinees, prior)
+        self.grid = grid
+        self.density: Floats = start.repeat(examinees, axis=0)
+        self.theta = np.full(examinees, float(prior.mean))
+        self.se = np.full(examinees, float(prior.sd))
+
+    def absorb(self, start: int) -> None:
+        self.theta, self.se = self.theta.copy(), self.se.copy()
+        table = self.grid.likelihood
+        faded = self._multiply(*table.page, start)
+        if faded == _ROW_MISSING:
+            faded = self._multiply(*table.holding(self.items[:, start:]), start)
+        if faded:
+            for row in np.flatnonzero(self.density.sum(axis=1) < 2 * _FADED):
+                logs = self.grid.log_prior(self.prior) + self.log_likelihood(row, self.grid.points)
+                self.density[row] = np.exp(logs - logs.max())
+            _summarise(self.density, self.grid.points, self.theta, self.se)
+
+    def weights(self, of: Literal["posterior", "likelihood"] = "posterior") -> Floats:
+        """[N, G]: quadrature weights that sum to 1."""
+        density = self.density
+        if of == "likelihood":
+            with np.errstate(divide="ignore"):
+                logs = (
+                    np.log(density)
+                    + 0.5 * ((self.grid.points - self.prior.mean) / self.prior.sd) ** 2
+                )
+            density = np.exp(logs - logs.max(axis=1, keepdims=True))
+        return density / density.sum(axis=1, keepdims=True)
+
+    @property
+    def traits(self) -> Floats:
+        return self.theta[:, None]
+
+    @property
+    def covariance(self) -> Floats:
+        return self.se[:, None, None] ** 2
+
+    def predict(self, items: Ints) -> Floats:
+        curves, posterior = self.measurement.curves, self.weights()
+        chances = np.empty((len(self), items.shape[1], curves.most_categories))
+        at_once = max(1, (1 << 18) // (len(items) * len(self.grid.points)))
+        for start in range(0, items.shape[1], at_once):
+            some = items[:, start : start + at_once]
+            distinct, place = np.unique(some, return_inverse=True)
+            at_points = curves(distinct[:, None], self.grid.points)[0][:, place]
+            averaged = at_points @ posterior[:, :, None]
+            chances[:, start : start + at_once] = np.moveaxis(averaged[..., 0], 0, -1)
+        return chances
+
+    def chance_below(self, cuts: Floats) -> Floats:
+        # The grid is too coarse to be cut, so integrate afresh on one with the cuts as edges.
+        chances = np.empty((len(self), len(cuts)))
+        for row, density in enumerate(self.density):
+            spacing = self.grid.points[1] - self.grid.points[0]
+            support = self.grid.points[density > 1e-9 * density.max()]
+            low, high = support[0] - spacing, support[-1] + spacing
+            even = np.linspace(low, high, len(support) + 2)
+            edges = np.union1d(even, np.clip(cuts, low, high))
+            half = np.diff(edges)[:, None] / 2
+            theta = edges[:-1, None] + half * (1 + _GAUSS_POINTS)
+            logs = self.log_likelihood(row, theta.ravel()).reshape(theta.shape)
+            logs -= 0.5 * ((theta - self.prior.mean) / self.prior.sd) ** 2
+            below = np.cumsum((half * np.exp(logs - logs.max())) @ _GAUSS_WEIGHTS)
+            chances[row] = np.interp(cuts, edges, np.append(0, below / below[-1]))
+        return chances
+
+    def log_likelihood(self, row: int, theta: Floats) -> Floats:
+        """One examinee's log-likelihood at any abilities."""
+        scored = np.flatnonzero(self.scores[row] >= 0)
+        logs = self.measurement.curves.log_probabilities(self.items[row, scored, None], theta)
+        return logs[self.scores[row, scored], np.arange(len(scored))].sum(axis=0)
+
+    def _multiply(self, rows: Floats, first: Ints, start: int) -> int:
+        log = self.item_log, self.score_log, start, self.length
+        return _multiply(self.density, self.grid.points, self.theta, self.se, rows, first, *log)
+
+
+_GAUSS_POINTS, _GAUSS_WEIGHTS = np.polynomial.legendre.leggauss(3)
+
+
+@kernel
+def _multiply(
+    density: Floats,
+    points: Floats,
+    theta: Floats,
+    se: Floats,
+    likelihoods: Floats,
+    first: Ints,
+    items: Ints,
+    scores: Ints,
+    start: int,
+    stop: int,
+) -> int:
+    """Multiply in the answers from `start` to `stop`. Returns how many rows have faded."""
+    for row in range(len(density)):
+        for column in range(start, stop):
+            if scores[row, column] >= 0 and first[items[row, column]] < 0:
+                return _ROW_MISSING
+    for row in range(len(density)):
+        for column in range(start, stop):
+            if scores[row, column] >= 0:
+                answer = first[items[row, column]] + scores[row, column]
+                for point in range(len(points)):
+                    density[row, point] *= likelihoods[answer, point]
+    return _summarise(density, points, theta, se)
+
+
+@kernel
+def _summarise(density: Floats, points: Floats, theta: Floats, se: Floats) -> int:
+    faded = 0
+    centre = points[len(points) // 2]  # sums about it cancel less on a scale far from 0
+    for row in range(len(density)):
+        total = first = second = 0.0
+        for point in range(len(points)):
+            distance = points[point] - centre
+            total += density[row, point]
+            first += density[row, point] * distance
+            second += density[row, point] * distance * distance
+        theta[row] = centre + first / total
+        se[row] = np.sqrt(max(second / total - (first / total) ** 2, 1e-300))
+        faded += total < _FADED
+    return faded

@@ -1,0 +1,198 @@
+"""The compiled loops that ask whether an examinee may be given an item.
+
+They share this file because numba's cache would miss a change in a kernel of another one.
+Each takes the arrays of `Pool.arguments` first.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from catsdk.arrays import Bools, Floats, Ints
+from catsdk.plugin.compiled import inlined, kernel
+
+Keys = NDArray[np.uint64]
+Singles = NDArray[np.float32]
+
+NOTHING = -1
+"""In place of an item: none may be given."""
+UNDECIDED = -2
+ELIGIBILITY = 1
+"""The purpose of the draws that exposure control makes."""
+FAN = 8
+"""The children of a node in a tree of curves."""
+_SLOTS = 256
+
+
+@inlined
+def _mix(bits: np.uint64) -> np.uint64:
+    """The SplitMix64 hash."""
+    bits += np.uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> np.uint64(31))
+
+
+@inlined
+def _draw(key: np.uint64, purpose: int, index: int) -> float:
+    bits = _mix(key ^ _mix(np.uint64(purpose) << np.uint64(32) ^ np.uint64(index)))
+    return (np.float64(np.int64(bits >> np.uint64(12))) + 0.5) * 2.0**-52
+
+
+@kernel
+def fill_keys(keys: Keys, seed: int, first: int) -> None:
+    for row in range(len(keys)):
+        keys[row] = _mix(_mix(np.uint64(seed)) + np.uint64(first + row))
+
+
+@kernel
+def fill_uniform(draws: Floats, keys: Keys, purpose: int, indices: Ints) -> None:
+    for row in range(len(keys)):
+        own = row if len(indices) > 1 else 0
+        for column in range(indices.shape[1]):
+            draws[row, column] = _draw(keys[row], purpose, indices[own, column])
+
+
+@inlined
+def _mark_taken(slots: Ints, row: int, given: Ints, length: int, barred: Ints) -> None:
+    """Hash the items that this row has had or is barred from, so that most need no search."""
+    for column in range(length):
+        slots[given[row, column] & (_SLOTS - 1)] = (row + 1) << 32 | given[row, column]
+    for column in range(barred.shape[1]):
+        if barred[row, column] >= 0:
+            slots[barred[row, column] & (_SLOTS - 1)] = (row + 1) << 32 | barred[row, column]
+
+
+@inlined
+def _may_give(pool: tuple, slots: Ints, row: int, item: int) -> bool:
+    keys, given, length, barred, masks, mask_of, chances, chance_of = pool
+    slot = slots[item & (_SLOTS - 1)]
+    allowed = slot != (row + 1) << 32 | item and masks[mask_of[row], item]
+    if allowed and slot >> 32 == row + 1:
+        for column in range(length):
+            allowed &= given[row, column] != item
+        for column in range(barred.shape[1]):
+            allowed &= barred[row, column] != item
+    if allowed and len(chances) and chances[chance_of[row], item] < 1:
+        allowed = _draw(keys[row], ELIGIBILITY, item) < chances[chance_of[row], item]
+    return allowed
+
+
+@kernel
+def fill_eligible(pool: tuple, eligible: Bools, items: Ints) -> None:
+    slots = np.zeros(_SLOTS, np.int64)
+    for row in range(len(eligible)):
+        _mark_taken(slots, row, pool[1], pool[2], pool[3])
+        own = row if len(items) > 1 else 0
+        for column in range(items.shape[1]):
+            item = items[own, column]
+            eligible[row, column] = item >= 0 and _may_give(pool, slots, row, item)
+
+
+@kernel
+def scan_cells(
+    pool: tuple, found: Ints, theta: Floats, cells: Floats, starts: Ints, entries: Floats
+) -> int:
+    """Search the lists of a `CurveIndex`, and count the rows that stay undecided.
+
+    `found` [3, N] gets the pick, then the range of entries that holds it: empty if unknown.
+    """
+    slots = np.zeros(_SLOTS, np.int64)
+    undecided = 0
+    for row in range(len(theta)):
+        found[0, row], found[1, row], found[2, row] = UNDECIDED, 0, 0
+        place = (theta[row] - cells[0]) * cells[1]
+        if 0 <= place < len(starts) - 1:
+            _mark_taken(slots, row, pool[1], pool[2], pool[3])
+            cell = int(place)
+            x = place - cell
+            pick, first, last = NOTHING, 0, 0
+            floor = highest = -np.inf
+            for entry in range(starts[cell], starts[cell + 1]):
+                if entries[entry, 0] < floor:
+                    break
+                item = int(entries[entry, 1])
+                if not _may_give(pool, slots, row, item):
+                    continue
+                value = entries[entry, 3] + x * (
+                    entries[entry, 4] + x * (entries[entry, 5] + x * entries[entry, 6])
+                )
+                error = entries[entry, 2]
+                if value - error > highest:
+                    pick, first, last = item, entry, entry + 1
+                elif value + error >= floor:
+                    pick, last = UNDECIDED, entry + 1
+                floor, highest = max(floor, value - error), max(highest, value + error)
+            unlisted = cells[2 + cell]
+            if unlisted < floor or unlisted == -np.inf:
+                found[0, row], found[1, row], found[2, row] = pick, first, last
+        undecided += found[0, row] == UNDECIDED
+    return undecided
+
+
+@kernel
+def search_tree(
+    pool: tuple, weights: Singles, share: float, floors: Floats, tree: Singles, leaves: Ints
+) -> tuple[Ints, Ints, Floats]:
+    """Search the tree of a `WeightedIndex` for the items whose weighted sum reaches a bar.
+
+    A row's bar is `share` of its greatest sum, and at least its floor. Returns how many items
+    each row has, those items row after row, and the bars.
+    """
+    slots = np.zeros(_SLOTS, np.int64)
+    counts, bars = np.zeros(len(weights), np.int64), floors.copy()
+    found, total = np.empty(16 * len(weights), np.int64), 0
+    first_leaf = len(tree) * FAN - len(leaves)
+    stack, stack_sums = np.empty(16 * FAN, np.int64), np.empty(16 * FAN, np.float32)
+    items, item_sums = np.empty(len(leaves), np.int64), np.empty(len(leaves), np.float32)
+    for row in range(len(weights)):
+        _mark_taken(slots, row, pool[1], pool[2], pool[3])
+        bar, count, height = floors[row], 0, 1
+        stack[0], stack_sums[0] = 0, 1e38
+        while height:
+            height -= 1
+            if stack_sums[height] < bar or stack[height] >= len(tree):
+                continue
+            node, bottom = stack[height], height
+            for child in range(FAN):
+                weighted = np.float32(0)
+                for point in range(weights.shape[1]):
+                    weighted += weights[row, point] * tree[node, child, point]
+                branch = node * FAN + child
+                if weighted < bar:
+                    continue
+                if branch >= first_leaf:
+                    item = leaves[branch - first_leaf]
+                    if item >= 0 and _may_give(pool, slots, row, item):
+                        items[count], item_sums[count] = item, weighted
+                        count += 1
+                        bar = max(bar, share * weighted)
+                else:
+                    place = height  # keep the most promising child on top
+                    while place > bottom and stack_sums[place - 1] > weighted:
+                        stack[place], stack_sums[place] = stack[place - 1], stack_sums[place - 1]
+                        place -= 1
+                    stack[place], stack_sums[place] = branch + 1, weighted
+                    height += 1
+        if total + count > len(found):
+            found = np.concatenate((found, np.empty(total + count, np.int64)))
+        for place in range(count):
+            if item_sums[place] >= bar:
+                found[total] = items[place]
+                total += 1
+                counts[row] += 1
+        bars[row] = bar
+    return counts, found[:total], bars
+
+
+@kernel
+def greatest(counts: Ints, items: Ints, values: Floats) -> tuple[Ints, Floats]:
+    """Each row's best item and its value. Of equal ones, the first in the bank wins."""
+    picks, best = np.full(len(counts), NOTHING), np.full(len(counts), -np.inf)
+    start = 0
+    for row in range(len(counts)):
+        for place in range(start, start + counts[row]):
+            item, value = items[place], values[place]
+            if picks[row] < 0 or value > best[row] or (value == best[row] and item < picks[row]):
+                picks[row], best[row] = item, value
+        start += counts[row]
+    return picks, best

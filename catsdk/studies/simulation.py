@@ -1,0 +1,191 @@
+"""Simulation: the test's own step loop, with answers drawn from the model."""
+
+import secrets
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pydantic import Field
+
+from catsdk.arrays import Floats, Ints
+from catsdk.engine.adaptive_test import AdaptiveTest
+from catsdk.errors import DesignError
+from catsdk.plugin.cohort import Cohort
+from catsdk.plugin.draws import examinee_keys, normal, uniform
+from catsdk.plugin.kernels import Keys
+from catsdk.plugin.measurement import Measurement
+from catsdk.plugin.usage import Usage
+from catsdk.schema import Schema, refusing
+from catsdk.studies.study import Records, Study
+from catsdk.studies.workers import Recipe, Workers
+
+# Fixed sizes, so that the number of workers cannot change a result.
+_COHORT = 2048
+_JOBS = 32
+_SMALLEST_JOB = 64
+
+
+class Conditions(Schema):
+    """`slip` is the chance that an answer drops to 0, and `guess` that it rises to the top."""
+
+    seed: int = Field(ge=0, lt=2**63)
+    examinees: int = Field(ge=1, le=100_000_000)
+    slip: float = Field(0, ge=0, le=0.5)
+    guess: float = Field(0, ge=0, le=0.5)
+    seconds_per_item: float | None = Field(None, gt=0)
+
+
+def simulate(
+    test: AdaptiveTest,
+    thetas: ArrayLike | None = None,
+    examinees: int | None = None,
+    seed: int | None = None,
+    *,
+    workers: int | Workers = 1,
+    cluster: str | None = None,
+    progress: Callable[[int, int], None] | None = None,
+    **conditions: Any,
+) -> Study:
+    """Give the test to simulees of these abilities, or to so many from the bank's population.
+
+    With one seed, every test meets the same examinees, who give the same answer to an item.
+    `conditions` are `slip`, `guess` and `seconds_per_item`. The test's own exposure counts are
+    neither read nor changed.
+    """
+    abilities = None if thetas is None else _abilities(thetas, examinees)
+    if examinees is None:
+        examinees = 1000 if abilities is None else len(abilities)
+    with refusing(DesignError, "simulate"):
+        seed = secrets.randbits(53) if seed is None else seed
+        plan = Conditions(seed=seed, examinees=examinees, **conditions)
+    if test.timed and plan.seconds_per_item is None:
+        raise DesignError("the design has a time limit, so the simulation needs seconds_per_item")
+    if abilities is None:
+        noise = normal(examinee_keys(plan.seed, plan.examinees), "ability", 0)[:, 0]
+        abilities = test.bank.population.mean + test.bank.population.sd * noise
+    if isinstance(workers, Workers):
+        return _run(test, abilities, plan, workers, progress)
+    with Workers(workers, cluster) as team:
+        return _run(test, abilities, plan, team, progress)
+
+
+def _abilities(thetas: ArrayLike, examinees: int | None) -> Floats:
+    try:
+        abilities = np.array(thetas, dtype=float, ndmin=1)
+    except (TypeError, ValueError):
+        abilities = np.array([np.nan])
+    if abilities.ndim != 1 or not len(abilities) or not np.isfinite(abilities).all():
+        raise DesignError("thetas must be a list of finite numbers, one for each examinee")
+    if examinees not in (None, len(abilities)):
+        raise DesignError("give thetas or a number of examinees, not both")
+    return abilities
+
+
+def _run(
+    test: AdaptiveTest,
+    abilities: Floats,
+    plan: Conditions,
+    workers: Workers,
+    progress: Callable[[int, int], None] | None,
+) -> Study:
+    """Exposure counts move only between waves, whose sizes do not depend on the workers."""
+    total, counter = len(abilities), test.loop.counter
+    portable = Recipe.of(test) if workers.remote else test
+    usage = counter and Usage.of(test.bank, test.bands, 0, {})
+    parts: list[Records] = []
+    done = 0
+    while done < total:
+        end = min(total, done + counter.horizon(done)) if counter else total
+        share = -(-(end - done) // _JOBS) if workers.remote or progress else _COHORT
+        size = max(_SMALLEST_JOB, share)
+        jobs = [
+            (portable, abilities[first : min(first + size, end)], first, plan, usage)
+            for first in range(done, end, size)
+        ]
+        for part, given in workers.map(_job, jobs):
+            parts.append(part)
+            done += len(part.estimates)
+            if usage:
+                usage = Usage(done, usage.given + given)
+            if progress:
+                progress(done, total)
+    return Study(test, plan.seed, abilities, Records.join(parts))
+
+
+def _job(
+    test: AdaptiveTest | Recipe,
+    abilities: Floats,
+    first: int,
+    plan: Conditions,
+    usage: Usage | None,
+) -> tuple[Records, Ints | None]:
+    test = test.build() if isinstance(test, Recipe) else test
+    given = usage and np.zeros_like(usage.given)
+    parts = [
+        _sit(test, abilities[start : start + _COHORT], first + start, plan, usage, given)
+        for start in range(0, len(abilities), _COHORT)
+    ]
+    return Records.join(parts), given
+
+
+def _sit(
+    test: AdaptiveTest,
+    abilities: Floats,
+    first: int,
+    plan: Conditions,
+    usage: Usage | None,
+    given: Ints | None,
+) -> Records:
+    """One cohort's whole test. Its picks are added to `given`."""
+    measurement, count = test.measurement, len(abilities)
+    cohort = test.loop.start(examinee_keys(plan.seed, count, first))
+    cohort.numbers, cohort.usage = np.arange(count), usage
+    noise = np.zeros((count, 1))
+    if measurement.dimensions > 1:
+        noise = normal(cohort.keys, "traits", np.arange(measurement.dimensions))
+    traits = measurement.traits_at(abilities, noise)
+    estimates, errors, stops = cohort.theta.copy(), cohort.se.copy(), np.zeros(count, np.int8)
+    steps = []
+
+    def respond(cohort: Cohort, items: Ints) -> Ints:
+        if given is not None:
+            np.add.at(given, (test.loop.bands(cohort), items), 1)
+        cohort.seconds += plan.seconds_per_item or 0
+        own = traits if len(cohort) == count else traits[cohort.numbers]
+        return draw_scores(measurement, cohort.keys, own, items[:, None], plan.slip, plan.guess)[
+            :, 0
+        ]
+
+    def finish(cohort: Cohort, rows: Ints, reasons: Ints) -> None:
+        numbers = cohort.numbers[rows]
+        estimates[numbers], errors[numbers] = cohort.theta[rows], cohort.se[rows]
+        stops[numbers] = reasons
+
+    for going in test.loop.run(cohort, respond, finish):
+        belief = going.belief
+        last = belief.items[:, -1].astype(np.int32), belief.scores[:, -1].astype(np.int8)
+        steps.append((going.numbers if len(going) < count else slice(None), *last, going.theta))
+    return Records.of(estimates, errors, stops, steps)
+
+
+def draw_scores(
+    measurement: Measurement,
+    keys: Keys,
+    traits: Floats,
+    items: Ints,
+    slip: float = 0,
+    guess: float = 0,
+) -> Ints:
+    """[N, K]: what examinees of these traits score on `items` [N or 1, K], whenever asked."""
+    chances = measurement.probabilities(traits, items)
+    draws = uniform(keys, "answer", items)
+    scores = np.zeros(draws.shape, dtype=np.int64)
+    for score in range(chances.shape[-1] - 1, 0, -1):
+        draws -= chances[..., score]
+        scores += draws < 0
+    if slip or guess:
+        luck = uniform(keys, "luck", items)
+        top = measurement.categories[items] - 1
+        scores = np.where(luck < slip, 0, np.where(luck > 1 - guess, top, scores))
+    return scores
