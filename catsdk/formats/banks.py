@@ -1,5 +1,6 @@
 """Reading and writing a bank in any installed format."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -28,8 +29,11 @@ class Imported(NamedTuple):
 
 
 def read_bank(path: FilePath, format: str | None = None, **options: Any) -> Bank:
-    """The bank in a file. `import_bank` also tells how the file was understood."""
-    return import_bank(path, format, **options).bank
+    """The bank in a file, with a warning if it cannot hold all that the file does."""
+    imported = import_bank(path, format, **options)
+    if losses := [note for note in imported.notes if isinstance(note, _Loss)]:
+        warnings.warn(f"{path}: {' '.join(losses)}", stacklevel=2)
+    return imported.bank
 
 
 def import_bank(path: FilePath, format: str | None = None, **options: Any) -> Imported:
@@ -57,6 +61,10 @@ def write_bank(bank: Bank, path: FilePath, format: str | None = None) -> list[st
         writer: BankFormat = installed().load("formats", name)()
         with replacing(Path(path)) as scratch:
             return writer.write(bank, scratch)
+
+
+class _Loss(str):
+    """A note about something that the bank does not hold."""
 
 
 class _File:
@@ -94,6 +102,9 @@ class _File:
     def note(self, text: str) -> None:
         self.notes[text] = None
 
+    def report_loss(self, text: str) -> None:
+        self.note(_Loss(text))
+
 
 def _formats() -> Iterator[tuple[str, BankFormat]]:
     for name in installed().names("formats"):
@@ -125,8 +136,7 @@ def _with_options(bank: Bank, options: FormatOptions, file: _File) -> Bank:
         file.note(f"Multiplied the slopes by {options.metric}, to go from that D to D = 1.")
     elif any(item.parameters for item in bank):
         file.note("Took the metric to be logistic with D = 1.")
-    stated = {"mean": options.population_mean, "sd": options.population_sd}
-    if stated := {name: value for name, value in stated.items() if value is not None}:
+    if stated := options.population():
         changes["population"] = bank.population.model_dump() | stated
     if options.scale is not None:
         changes["scale"] = options.scale

@@ -13,13 +13,12 @@ from catsdk.bank.item import Kind
 from catsdk.errors import BankError, listed
 from catsdk.formats import cells
 from catsdk.formats.cells import ATTRIBUTE, Cells
-from catsdk.formats.faults import Faults
+from catsdk.formats.faults import Faults, each_item
 from catsdk.formats.parameters import number_in
 from catsdk.formats.rows import bank_from_rows, filled_rows, numbered_rows
 from catsdk.formats.tables.header import column_key
 from catsdk.formats.tables.table import ROW_NAMES, read_table, save_table
 from catsdk.plugin.format import BankFile, BankFormat, FormatOptions
-from catsdk.plugin.model import item_problems
 
 _OTHER_NAMES = {
     "item_id": ("id", "item", "item_name", "question_id"),
@@ -150,12 +149,7 @@ def bank_table(bank: Bank) -> pl.DataFrame:
         raise BankError(
             f"a table cannot hold the shared parameters of {listed(bank.shared)}; use JSON"
         )
-    faults, rows = Faults(), []
-    for item in bank:
-        with faults.at(f"item {item.id}"):
-            faults.add(f"item {item.id}", item_problems(item))
-            rows.append(cells.item_to_cells(item))
-    faults.refuse()
+    rows = each_item(bank, cells.item_to_cells)
     rows += map(cells.stimulus_to_cells, bank.stimuli)
     used = dict.fromkeys(["item_id", *(name for row in rows for name in row)])
     parameters = sorted({name for item in bank for name in item.parameters}, key=_parameter_order)

@@ -41,7 +41,6 @@ Cells = dict[str, str]
 Member = TypeVar("Member", bound=Schema)
 
 _NEUTRAL = {"c": 0, "d": 1}
-_key = lru_cache(4096)(column_key)
 
 
 def item_from_cells(cells: Mapping[str, object]) -> Item:
@@ -51,7 +50,7 @@ def item_from_cells(cells: Mapping[str, object]) -> Item:
 
 
 def canonical_name(header: str) -> str:
-    key = _key(header)
+    key = column_key(header)
     return key if key in RESERVED or is_ours(key) else header
 
 
@@ -65,8 +64,8 @@ def parse_item(cells: Cells) -> Item:
         try:
             if header.startswith(ATTRIBUTE) or not _is_parameter(header, text, model):
                 fields["attributes"][header.removeprefix(ATTRIBUTE)] = text
-            elif model is None or model_names(model, _key(header)):
-                parameters[_key(header)] = number_in(header, text)
+            elif model is None or model_names(model, column_key(header)):
+                parameters[column_key(header)] = number_in(header, text)
             elif as_number(text) != _NEUTRAL.get(header, "nothing"):
                 bad.append((header, f"a {model} item has no such parameter"))
         except BadCells as error:
@@ -74,12 +73,18 @@ def parse_item(cells: Cells) -> Item:
     if parameters and not bad:
         fields["model"] = model or implied_model(parameters)
         fields["parameters"] = {"c": 0} | parameters if fields["model"] == "4pl" else parameters
-    fields.setdefault("status", "live" if parameters else "draft")
     if "key" in fields or "scores" in fields:
         bad += _name_options(fields)
-    item = _validated(Item, fields, bad)
-    if bad := item_problems(item):
-        raise BadCells(*bad)
+    return checked_item(fields, *bad)
+
+
+def checked_item(fields: Any, *bad: tuple[str, str]) -> Item:
+    """The item with these fields, which must fit its model. `bad` are faults found earlier."""
+    if isinstance(fields, dict):
+        fields.setdefault("status", "live" if fields.get("parameters") else "draft")
+    item = _validated(Item, fields, list(bad))
+    if misfits := item_problems(item):
+        raise BadCells(*misfits)
     return item
 
 
@@ -95,7 +100,7 @@ def parse_stimulus(cells: Cells) -> Stimulus:
 
 
 def _is_parameter(header: str, text: str, model: str | None) -> bool:
-    key = _key(header)
+    key = column_key(header)
     if _likeness(key) == "ours" or (model and model_names(model, key)):
         return True
     if _likeness(key) == "other" and as_number(text) is not None:
@@ -287,7 +292,7 @@ def _content_cells(
 
 
 def _is_taken(name: str, model: str | None) -> bool:
-    key = _key(name)
+    key = column_key(name)
     if key in RESERVED or key == "examinee_id" or _likeness(key) or name == ROW_NAMES:
         return True
     return name.startswith(ATTRIBUTE) or bool(model and model_names(model, key))

@@ -4,17 +4,12 @@ import json
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
-
 from catsdk import limits
 from catsdk.bank import Bank, Item
 from catsdk.errors import BankError
-from catsdk.formats.cells import item_from_cells
-from catsdk.formats.faults import BadCells
+from catsdk.formats.cells import checked_item, item_from_cells
 from catsdk.formats.rows import bank_from_rows
 from catsdk.plugin.format import BankFile, BankFormat, FormatOptions
-from catsdk.plugin.model import item_problems
-from catsdk.schema import problems
 
 FORMAT_VERSION = 1
 
@@ -59,22 +54,14 @@ def _line(item: Item) -> str:
 
 def _item(fields: Any) -> Item:
     if isinstance(fields, dict) and "item_id" in fields:  # a row of the canonical table
-        return item_from_cells(
-            {
-                k: json.dumps(v) if isinstance(v, list | dict) and v else v
-                for k, v in fields.items()
-                if v != []
-            }
-        )
-    if isinstance(fields, dict) and not fields.get("parameters"):
-        fields.setdefault("status", "draft")
-    try:
-        item = Item.model_validate(fields)
-    except ValidationError as error:
-        raise BadCells(*problems(error)) from None
-    if bad := item_problems(item):
-        raise BadCells(*bad)
-    return item
+        return item_from_cells({column: _cell(value) for column, value in fields.items()})
+    return checked_item(fields)
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, list):
+        return json.dumps([v if isinstance(v, dict) else str(v) for v in value]) if value else None
+    return json.dumps(value) if isinstance(value, dict) else value
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

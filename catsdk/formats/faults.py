@@ -1,10 +1,15 @@
 """Gathering everything that is wrong with a file into one error."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from typing import TypeVar
 
+from catsdk.bank import Item
 from catsdk.errors import BankError, listed
+from catsdk.plugin.model import item_problems
+
+Result = TypeVar("Result")
 
 _MOST_LINES = 2_000
 _MOST_ALIKE = 20
@@ -50,3 +55,17 @@ class Faults:
             shown = lines[:_MOST_LINES] + [f"and {rest:,} more"] * (rest > 0)
             count = sum(map(len, self._places.values()))
             raise BankError("\n  ".join([f"{count:,} faults", *shown]))
+
+
+def each_item(items: Iterable[Item], convert: Callable[[Item], Result]) -> list[Result]:
+    """Convert valid items for a file, or refuse with every one that it cannot hold."""
+    faults, results = Faults(), []
+    for item in items:
+        try:
+            if misfits := item_problems(item):
+                raise BadCells(*misfits)
+            results.append(convert(item))
+        except BadCells as error:
+            faults.add(f"item {item.id}", error.found)
+    faults.refuse()
+    return results

@@ -7,6 +7,14 @@ _FORMATS = {
     "xlsx": "canonical:Xlsx",
     "parquet": "canonical:Parquet",
     "json": "document:Json",
+    "bilog": "programs.ssi:Bilog",
+    "catr": "programs.catr:CatR",
+    "concerto": "programs.concerto:Concerto",
+    "flexmirt": "programs.flexmirt:FlexMirt",
+    "mirt": "programs.mirt:Mirt",
+    "moodle": "programs.moodle:Moodle",
+    "parscale": "programs.ssi:Parscale",
+    "winsteps": "programs.winsteps:Winsteps",
 }
 
 

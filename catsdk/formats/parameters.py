@@ -2,8 +2,9 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from typing import Any
 
 from catsdk.bank import Item
 from catsdk.errors import BankError, PluginError
@@ -60,6 +61,36 @@ def number_in(column: str, text: str | None) -> float:
 
 def numbered(name: str, values: Iterable[float]) -> dict[str, float]:
     return {f"{name}{place}": value for place, value in enumerate(values, 1)}
+
+
+def difficulties(slope: float, intercepts: Iterable[float]) -> list[float]:
+    """Where each line slope × θ + intercept crosses 0."""
+    if slope == 0:
+        raise BadCells(("", "a slope of 0 leaves the item without a difficulty"))
+    return [0.0 - intercept / slope for intercept in intercepts]
+
+
+def logistic(a: float, b: float, c: float = 0, d: float = 1) -> dict[str, Any]:
+    """The model and parameters of the simplest logistic item with these values."""
+    model, count = ("4pl", 4) if d != 1 else ("3pl", 3) if c != 0 else ("2pl", 2)
+    return {"model": model, "parameters": dict(zip("abcd"[:count], (a, b, c, d), strict=False))}
+
+
+def stepped(model: str, a: float, steps: Sequence[float]) -> dict[str, Any]:
+    """Likewise for a grm, gpcm or pcm item, which is logistic where it has one step."""
+    if len(steps) == 1:
+        return logistic(a, steps[0])
+    slope = {} if model == "pcm" and a == 1 else {"a": a}
+    return {"model": model, "parameters": slope | numbered("b", steps)}
+
+
+def nominal(slopes: Sequence[float], intercepts: Sequence[float]) -> dict[str, Any]:
+    """Likewise from a line for every category, the first included."""
+    if len(slopes) != len(intercepts) or len(slopes) < 2:
+        raise BadCells(("", "each category needs a slope and an intercept"))
+    parameters = numbered("a", (slope - slopes[0] for slope in slopes[1:]))
+    parameters |= numbered("c", (intercept - intercepts[0] for intercept in intercepts[1:]))
+    return {"model": "nrm", "parameters": parameters}
 
 
 def implied_model(parameters: dict[str, float]) -> str:

@@ -12,6 +12,7 @@ from catsdk.bank import Bank, Item, Stimulus
 from catsdk.errors import BankError
 from catsdk.formats.cells import Cells
 from catsdk.formats.faults import BadCells, Faults
+from catsdk.formats.tables.header import column_key
 from catsdk.plugin.format import BankFile
 
 Row = TypeVar("Row")
@@ -26,6 +27,20 @@ def filled_rows(frame: pl.DataFrame) -> Iterator[Cells]:
 
 def numbered_rows(file: BankFile, frame: pl.DataFrame) -> Iterator[tuple[str, Cells]]:
     return zip(map("row {}".format, file.row_numbers), filled_rows(frame), strict=True)
+
+
+def column_keys(file: BankFile) -> list[str]:
+    return [column_key(header) for header in file.table.columns]
+
+
+def keyed(row: Cells) -> Cells:
+    return {column_key(header): cell for header, cell in row.items()}
+
+
+def numbered_lines(text: str) -> list[tuple[str, str]]:
+    """The lines that are not blank, each after its place."""
+    lines = enumerate(text.rstrip("\x1a").split("\n"), 1)  # DOS programs end a file with \x1a
+    return [(f"line {number}", line.rstrip()) for number, line in lines if line.strip()]
 
 
 def bank_from_rows(

@@ -24,6 +24,17 @@ class FormatOptions(Schema):
     encoding: str | None = Field(None, description="The text encoding, if not Unicode")
     sheet: str | None = Field(None, description="The sheet of a workbook")
 
+    def population(self) -> dict[str, float]:
+        """As much of the population as was stated, on the scale of the bank that is read."""
+        stated = {"mean": self.population_mean, "sd": self.population_sd}
+        return {name: value for name, value in stated.items() if value is not None}
+
+    def require(self, *names: str, because: str) -> None:
+        """Refuse to guess what the file leaves open."""
+        if absent := [name for name in names if getattr(self, name) is None]:
+            options = "options " if len(absent) > 1 else "option "
+            raise BankError(f"give the {options}{' and '.join(absent)}, because {because}")
+
 
 class BankFile(Protocol):
     """A file being imported. Each view is made once, and raises a `CatError` if it cannot be."""
@@ -43,7 +54,10 @@ class BankFile(Protocol):
         """Where each row of `table` stands in the file, for messages."""
 
     def note(self, text: str) -> None:
-        """Tell the user what something was taken to be, or that it could not be held."""
+        """Tell the user what something was taken to be."""
+
+    def report_loss(self, text: str) -> None:
+        """Tell the user of something in the file that the bank does not hold."""
 
 
 class BankFormat(ABC):

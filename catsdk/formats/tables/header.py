@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from statistics import median_low
 
 SAMPLE_ROWS = 60
@@ -9,6 +10,7 @@ SAMPLE_ROWS = 60
 _LANDMARKS = {"item_id", "examinee_id", "stimulus_id", "constraint_id", "componentid"}
 
 
+@lru_cache(4096)
 def column_key(header: str) -> str:
     """What 'Item ID', 'item-id' and ' ITEM_ID ' have in common."""
     key = re.sub(r"[\s_.:-]+", "_", header.lower()).strip("_")

@@ -1,0 +1,76 @@
+"""Concerto's flat table of items."""
+
+import re
+from typing import Any
+
+from catsdk.bank import Bank, Item
+from catsdk.errors import BankError, listed
+from catsdk.formats.cells import Cells, checked_item
+from catsdk.formats.markup import Flattener
+from catsdk.formats.parameters import number_in
+from catsdk.formats.programs.catr import CatROptions, by_position
+from catsdk.formats.rows import bank_from_rows, column_keys, keyed, numbered_rows
+from catsdk.plugin.format import BankFile, BankFormat
+
+_READ = re.compile(
+    r"id|question|instructions|trait|type|itemset|p\d+|response(label|value|score)\d+"
+)
+
+
+class Concerto(BankFormat):
+    Options = CatROptions
+
+    def recognises(self, file: BankFile) -> bool:
+        return {"id", "question", "p1"} <= set(column_keys(file))
+
+    def read(self, file: BankFile, options: CatROptions) -> Bank:
+        if not self.recognises(file):
+            raise BankError("a table of Concerto has the columns id, question, p1, p2, ...")
+        options.require("model", because="Concerto keeps it in the test (4pl if it is not set)")
+        keys = column_keys(file)
+        positions = [f"p{number}" for number in _numbers(keys, "p")]
+        file.note(options.describe(str(options.model), positions))
+        used = [column.name for column in file.table if column.null_count() < len(column)]
+        if unread := [header for header in used if not _READ.fullmatch(header.lower())]:
+            file.report_loss(f"Left out the columns {listed(unread)}.")
+
+        def parse(row: Cells) -> Item:
+            row = keyed(row)
+            fitted = by_position(str(options.model), {p: row.get(p, "") for p in positions})
+            return checked_item(fitted | _content(row, file))
+
+        return bank_from_rows(numbered_rows(file, file.table), parse)
+
+
+def _numbers(keys: Any, name: str) -> list[int]:
+    return sorted({int(found[1]) for key in keys if (found := re.fullmatch(rf"{name}(\d+)", key))})
+
+
+def _content(row: Cells, file: BankFile) -> dict[str, Any]:
+    flattener = Flattener()
+    html = f"<p>{row.get('instructions', '')}</p><p>{row.get('question', '')}</p>"
+    stem, media = flattener.from_html(html)
+    fields: dict[str, Any] = {"id": row.get("id"), "stem": stem, "media": media}
+    fields["concepts"] = row.get("trait", ())
+    fields["attributes"] = {"itemSet": row["itemset"]} if "itemset" in row else {}
+    options, scores = [], {}
+    for number in _numbers(row, "response(?:label|value)"):
+        text, media = flattener.from_html(row.get(f"responselabel{number}", ""))
+        value = row.get(f"responsevalue{number}", str(number))
+        options.append({"id": value, "text": text, "media": media})
+        if score := number_in(f"responseScore{number}", row.get(f"responsescore{number}", "0")):
+            scores[value] = score
+    kind = row.get("type", "options").lower()
+    if kind != "open":
+        fields["options"] = options
+    if kind not in ("options", "open"):
+        flattener.spoiled.add(f"the type {kind}")
+    fields |= {"key": list(scores)} if list(scores.values()) == [1] else {"scores": scores}
+    for lost in sorted(flattener.dropped):
+        file.report_loss(f"Left out {lost}.")
+    if flattener.spoiled:
+        file.report_loss(
+            f"Item {row.get('id')} is a draft: it needs {listed(sorted(flattener.spoiled))}."
+        )
+        fields["status"] = "draft"
+    return fields
