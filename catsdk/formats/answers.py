@@ -86,7 +86,9 @@ def _given_scores(entries: Entries, column: Coded, lowest: int) -> NDArray[np.in
 
     def score(text: str) -> int:
         value = _TRUTH.get(text.lower(), as_number(text))
-        return int(value) - lowest if value in range(lowest, lowest + most) else _BAD
+        if value is None or value != int(value) or not lowest <= value < lowest + most:
+            return _BAD
+        return int(value) - lowest
 
     scores = np.array([*map(score, column.labels), ABSENT], np.int8)[column.codes]
     _refuse(

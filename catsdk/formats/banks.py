@@ -122,7 +122,7 @@ def _recognise(file: _File) -> str:
         return str(by_ending)
     found = []
     for name, each in _formats():
-        with suppress(CatError):
+        with suppress(CatError, OSError):  # the format that is chosen will say why
             found += [name] * each.recognises(file)
     if len(found) > 1:
         raise BankError(f"give the format, as this could be {' or '.join(found)}")

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, ClassVar, get_args
 
 import polars as pl
 from pydantic import Field
@@ -34,7 +34,7 @@ class TableOptions(FormatOptions):
 
 class Csv(BankFormat):
     Options = TableOptions
-    suffixes: Any = (".csv", ".tsv", ".gz")
+    suffixes: ClassVar[tuple[str, ...]] = (".csv", ".tsv", ".gz")
 
     def read(self, file: BankFile, options: TableOptions) -> Bank:
         frame = _with_canonical_names(file, options.columns)
@@ -119,8 +119,8 @@ def _describe(bank: Bank, file: BankFile) -> None:
 
 def _bank_fields(frame: pl.DataFrame) -> dict[str, Any]:
     found = {}
-    for column in cells.BANK_COLUMNS:
-        values = frame[column].drop_nulls().unique().sort() if column in frame.columns else []
+    for column in (name for name in cells.BANK_COLUMNS if name in frame.columns):
+        values = frame[column].drop_nulls().unique().sort()
         if len(values) > 1:
             raise BankError(f"column {column} must be the same in every row: {listed(values)}")
         if len(values):

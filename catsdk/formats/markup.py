@@ -26,7 +26,8 @@ _VOID = {"br", "img", "hr", "source", "input", "wbr", "embed"}
 _MOST_DEPTH = 100
 
 # Stand-ins, which XML text cannot contain, for the white space that is to be kept.
-_PARAGRAPH, _LINE, _BREAK, _SPACE, _TAB = "\x01\x02\x03\x04\x05"
+_PARAGRAPH, _LINE, _BREAK = "\x01", "\x02", "\x03"
+_WHITE, _KEPT = "\n \t\r", _BREAK + "\x04\x05\x06"
 
 
 def plain_name(name: str) -> str:
@@ -60,7 +61,7 @@ class Flattener:
         text = text.strip(f" {_PARAGRAPH}{_LINE}")
         gap = f"[{_PARAGRAPH}{_LINE}]+"
         text = re.sub(gap, lambda found: "\n\n" if _PARAGRAPH in found[0] else "\n", text)
-        return text.translate(str.maketrans(_BREAK + _SPACE + _TAB, "\n \t")), self._media
+        return text.translate(str.maketrans(_KEPT, _WHITE)), self._media
 
     def _inside(self, element: Element, depth: int) -> str:
         parts = (self._whole(child, depth + 1) + (child.tail or "") for child in element)
@@ -90,11 +91,7 @@ class Flattener:
         if tag in _STYLES:
             self.dropped.add("emphasis and links")
         if tag == "pre":
-            return (
-                _PARAGRAPH
-                + text.translate(str.maketrans("\n \t", _BREAK + _SPACE + _TAB))
-                + _PARAGRAPH
-            )
+            return _PARAGRAPH + text.translate(str.maketrans(_WHITE, _KEPT)) + _PARAGRAPH
         if tag in _BLOCKS:
             return _PARAGRAPH + text + _PARAGRAPH
         if tag in _LINES:

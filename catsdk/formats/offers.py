@@ -14,6 +14,9 @@ _FORMATS = {
     "mirt": "programs.mirt:Mirt",
     "moodle": "programs.moodle:Moodle",
     "parscale": "programs.ssi:Parscale",
+    "qti": "qti.format:Qti30",
+    "qti21": "qti.format:Qti21",
+    "qti22": "qti.format:Qti22",
     "winsteps": "programs.winsteps:Winsteps",
 }
 

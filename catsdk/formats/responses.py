@@ -129,8 +129,8 @@ def _wide_entries(
     examinees = Coded(people.labels, people.codes[cells.rows].astype(np.int32))
     items = Coded(_as_in_bank(names, bank), cells.columns)
     is_raw = options.values == "responses" or (options.values is None and _are_raw(cells.values))
-    answers = (None, cells.values) if is_raw else (cells.values, None)
-    return Entries(examinees, items, *answers, table.row_numbers.to_numpy()[cells.rows])
+    scores, raw = (None, cells.values) if is_raw else (cells.values, None)
+    return Entries(examinees, items, scores, raw, table.row_numbers.to_numpy()[cells.rows])
 
 
 def _filled_cells(columns: list[pl.Series], absent: tuple[str, ...]) -> _Cells:
@@ -146,8 +146,8 @@ def _filled_cells(columns: list[pl.Series], absent: tuple[str, ...]) -> _Cells:
         known = np.array([labels.setdefault(text, len(labels)) for text in block.labels])
         found = rows + start, places, known[grid[rows, places]]
         parts.append(tuple(array.astype(np.int32) for array in found))
-    rows, places, codes = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
-    return _Cells(rows, places, Coded(list(labels), codes))
+    in_rows, in_columns, codes = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
+    return _Cells(in_rows, in_columns, Coded(list(labels), codes))
 
 
 def _holds_ids(column: pl.Series, bank: Bank | None) -> bool:

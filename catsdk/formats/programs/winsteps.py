@@ -117,7 +117,8 @@ def _thresholds(path: Path, items: list[tuple[str, Cells]]) -> dict[str, list[fl
         faults.refuse()
     # An item listed in the SFILE stands for its whole group; in group 0 each has its own.
     groups = {row.get("entry", ""): row.get("g", row.get("grouping", "0")) for _, row in items}
-    of_group = {groups.get(entry, "0"): values for entry, values in listed_for.items()} | {"0": []}
+    of_group = {groups.get(entry, "0"): values for entry, values in listed_for.items()}
+    of_group.pop("0", None)
     found = {
         e: listed_for.get(e) or listed_for.get("") or of_group.get(g) for e, g in groups.items()
     }

@@ -140,7 +140,7 @@ def save_table(frame: pl.DataFrame, path: Path, suffix: str, separator: str = ",
         opener = gzip.GzipFile(path, "wb", 3) if suffix == ".gz" else path.open("wb")
         with opener as file:
             separator = "\t" if suffix == ".tsv" else separator
-            _guarded(frame, "'*").write_csv(file, separator=separator)  # type: ignore[call-overload]
+            _guarded(frame, "'*").write_csv(file, separator=separator)  # type: ignore[arg-type]
 
 
 def _guarded(frame: pl.DataFrame, apostrophes: str) -> pl.DataFrame:
