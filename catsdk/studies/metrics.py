@@ -1,0 +1,53 @@
+"""Measures of how well answers were predicted, and of whether two methods differ."""
+
+import math
+
+import numpy as np
+
+from catsdk.arrays import Bools, Floats, Ints
+
+_LEAST_CHANCE = 1e-12
+
+
+def auc(chances: Floats, happened: Bools) -> float:
+    """How often a success was given a greater chance than a failure. Ties count half."""
+    successes, failures = np.sort(chances[happened]), np.sort(chances[~happened])
+    if not len(successes) or not len(failures):
+        return math.nan
+    below = np.searchsorted(failures, successes) + np.searchsorted(failures, successes, "right")
+    return float(below.mean() / (2 * len(failures)))
+
+
+def accuracy(chances: Floats, scores: Ints) -> float:
+    """How often the likeliest score, of `chances` [answers, C], was the one given."""
+    return float((chances.argmax(axis=1) == scores).mean())
+
+
+def log_loss(chances: Floats, scores: Ints) -> float:
+    given = chances[np.arange(len(scores)), scores]
+    return float(-np.log(np.maximum(given, _LEAST_CHANCE)).mean())
+
+
+def total_error(chances: Floats, scores: Ints, examinees: Ints) -> float:
+    """The root mean square error of each examinee's predicted total, per answer."""
+    misses = chances @ np.arange(chances.shape[1]) - scores
+    return float(np.sqrt(np.mean((np.bincount(examinees, misses) / np.bincount(examinees)) ** 2)))
+
+
+def margin(samples: Floats) -> Floats:
+    """Half the width of Student's 95% interval for the mean along the first axis."""
+    from scipy.special import stdtrit
+
+    count = len(samples)
+    if count < 2:
+        return np.full(samples.shape[1:], np.nan)
+    return stdtrit(count - 1, 0.975) * samples.std(axis=0, ddof=1) / math.sqrt(count)
+
+
+def steps_to_reach(curve: Floats, level: float) -> float | None:
+    """Where a curve over steps 0, 1, ... first reaches the level, interpolated. None if never."""
+    if not (reached := curve >= level).any():
+        return None
+    if (step := int(reached.argmax())) == 0:
+        return 0.0
+    return float(step - (curve[step] - level) / (curve[step] - curve[step - 1]))

@@ -1,0 +1,67 @@
+"""Preparing a method from the training examinees, with choices made on the validation ones."""
+
+from typing import Any, NamedTuple
+
+from catsdk.bank import Bank, Item
+from catsdk.calibration.run import calibrate
+from catsdk.engine.adaptive_test import AdaptiveTest, Files
+from catsdk.plugin.grid.measurement import GridMeasurement
+from catsdk.plugin.measurement import measure
+from catsdk.studies.replay.method import Method, Model
+from catsdk.studies.replay.sitting import sit
+from catsdk.studies.replay.split import Split
+
+_WEIGHTS = "trained.safetensors"
+
+
+class Fit(NamedTuple):
+    bank: Bank
+    options: dict[str, Any]
+    """The variant that was chosen."""
+
+
+def fit_model(split: Split, model: Model | str, items: Bank | None = None) -> Fit:
+    """Calibrate on the training examinees. Of `items`, only the descriptions are used."""
+    model = Model.parse(model) if isinstance(model, str) else model
+    described = None if items is None else _descriptions(items, split)
+    fits = [Fit(_calibrate(split, model.name, own, described), own) for own in model.variants]
+    return fits[0] if len(fits) == 1 else min(fits, key=lambda fit: _loss(split, fit.bank))
+
+
+def build_test(
+    split: Split, bank: Bank, method: Method | str, files: Files | None = None
+) -> AdaptiveTest:
+    """The method's test on a bank from `fit_model`, with its selector trained if it needs that."""
+    method, steps = Method.of(method), split.protocol.steps
+    if not method.trained:
+        return AdaptiveTest(bank, files=files, **method.keys(steps))
+    from catsdk.studies.training import train
+
+    validation = split.validation if len(split.validation) else None
+    weights = train(
+        method.selector, bank, split.train, validation, seed=split.seed, options=method.training
+    )
+    return AdaptiveTest(bank, files={_WEIGHTS: weights}, **method.keys(steps, _WEIGHTS))
+
+
+def _descriptions(items: Bank, split: Split) -> Bank:
+    """Parameters that came with the items may have been estimated from the test examinees."""
+    known = (items[id_] for id_ in split.train.item_ids if id_ in items)
+    blank = {"model": None, "parameters": {}, "status": "live"}
+    described: tuple[Item, ...] = tuple(item.model_copy(update=blank) for item in known)
+    return Bank(items=described, stimuli=items.stimuli)
+
+
+def _calibrate(split: Split, model: str, options: dict[str, Any], items: Bank | None) -> Bank:
+    options = dict(options)
+    priors = options.pop("priors", True)
+    return calibrate(
+        split.train, model, items, False, priors, options=options, seed=split.seed
+    ).bank
+
+
+def _loss(split: Split, bank: Bank) -> float:
+    """The log loss of an adaptive test on the validation examinees, averaged over its steps."""
+    selector = "mepv" if isinstance(measure(bank), GridMeasurement) else "random"
+    test = AdaptiveTest(bank, selector=selector, stop={"max_items": split.protocol.steps})
+    return float(sit(test, split.validated).curves["log_loss"][1:].mean())

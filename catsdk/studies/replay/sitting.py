@@ -1,0 +1,191 @@
+"""One built test, given to held-out examinees through its own step loop."""
+
+import copy
+import time
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from catsdk import limits
+from catsdk.arrays import Bools, Floats, Ints
+from catsdk.bank import Bank
+from catsdk.bank.responses import Responses
+from catsdk.engine.adaptive_test import AdaptiveTest
+from catsdk.errors import DesignError
+from catsdk.plugin.cohort import Cohort, Pool
+from catsdk.plugin.draws import examinee_keys, uniform
+from catsdk.studies import metrics
+from catsdk.studies.replay.split import Holdout
+
+_COHORT = 64
+METRICS = "auc", "accuracy", "log_loss", "total_error", "coverage"
+
+
+@dataclass(frozen=True)
+class Sitting:
+    """Where a test ends early, its last predictions stand for the later steps."""
+
+    bank: Bank
+    holdout: Holdout
+    picks: Ints
+    """[N, steps]: positions in the bank, padded with -1."""
+    chances: Floats
+    """[steps + 1, hidden answers, C]: the predictions, from before the first item on."""
+    seconds: float
+    """CPU time for the picks and the updates, without the predictions."""
+
+    @cached_property
+    def curves(self) -> dict[str, Floats]:
+        """Each of `METRICS` by step. With more than two scores, AUC is about full marks."""
+        hidden, width = self.holdout.hidden, self.chances.shape[2]
+        scores = np.minimum(hidden.scores, width - 1).astype(np.int64)
+        top = width - 1 - (self.chances[0, :, ::-1] > 0).argmax(axis=1)
+        answers, who = np.arange(len(scores)), hidden.examinees.astype(np.int64)
+        by_step = [
+            (
+                metrics.auc(chances[answers, top], scores >= top),
+                metrics.accuracy(chances, scores),
+                metrics.log_loss(chances, scores),
+                metrics.total_error(chances, scores, who),
+            )
+            for chances in self.chances
+        ]
+        return dict(zip(METRICS, [*np.array(by_step).T, self._coverage()], strict=True))
+
+    @property
+    def seconds_per_pick(self) -> float:
+        return self.seconds / max(1, int((self.picks >= 0).sum()))
+
+    def _coverage(self) -> Floats:
+        """The mean share of an examinee's offered concepts that the test has touched."""
+        concepts = [item.concepts for item in self.bank] + [()]
+        offered, shares = self.holdout.offered, []
+        items = np.split(offered.positions_in(self.bank)[offered.items], offered.offsets[1:-1])
+        for own, picks in zip(items, self.picks.tolist(), strict=True):
+            if available := len(set().union(*(concepts[item] for item in own.tolist()))):
+                touched: set[str] = set()
+                sizes = [len(touched := touched.union(concepts[item])) for item in picks]
+                shares.append(np.array([0, *sizes]) / available)
+        return np.mean(shares, axis=0) if shares else np.full(len(self.chances), np.nan)
+
+
+class _Table(NamedTuple):
+    """Some examinees' answers in rows, padded with -1."""
+
+    items: Ints
+    scores: Ints
+    entries: Ints
+    """Where each stands in its `Responses`."""
+
+    @classmethod
+    def of(cls, test: AdaptiveTest, answers: Responses, usable: Bools) -> list[Self]:
+        """A table of one row for each examinee, of their answers to the `usable` items."""
+        items = answers.positions_in(test.bank)[answers.items]
+        scores = np.minimum(answers.scores, test.measurement.categories[items] - 1)
+        entries = np.flatnonzero(usable[items])
+        edges = np.searchsorted(entries, answers.offsets[1:-1])
+        return [cls(items[own], scores[own], own) for own in np.split(entries, edges)]
+
+    @classmethod
+    def stack(cls, rows: list[Self]) -> Self:
+        columns = np.full((3, len(rows), max(1, *(len(row.items) for row in rows))), -1)
+        for number, row in enumerate(rows):
+            columns[:, number, : len(row.items)] = row
+        return cls(*columns)
+
+    def scores_of(self, rows: Ints, items: Ints) -> Ints:
+        return self.scores[rows, (self.items[rows] == items[:, None]).argmax(axis=1)]
+
+
+def sit(
+    test: AdaptiveTest, holdout: Holdout, *, knowing: bool = False, imagined: int | None = None
+) -> Sitting:
+    """Replay the test. Predictions average over the belief, unless the estimator is not `eap`:
+    then they are made at its estimate.
+
+    `knowing` replaces the selector with the upper bound, which sees all the answers. With a seed
+    for `imagined`, answers are drawn from the test's own predictions, so they tell it nothing.
+    """
+    if test.loop.counter is not None:
+        raise DesignError("a replay cannot control exposure, since each examinee has other items")
+    steps = test.design.stop.max_items or min(len(test.bank), limits.SESSION_ITEMS.most)
+    offered = _Table.of(test, holdout.offered, test.measurement.live)
+    hidden = _Table.of(test, holdout.hidden, test.measurement.calibrated)
+    width = max(holdout.base_rates.shape[1], int(test.measurement.categories.max()))
+    rates = np.pad(holdout.base_rates, [(0, 0), (0, width - holdout.base_rates.shape[1])])
+    chances = np.tile(rates[holdout.hidden.items], (steps + 1, 1, 1))
+    picks, seconds = np.full((len(holdout), steps), -1), 0.0
+    keys = examinee_keys(holdout.seed, len(holdout))
+    alike = np.argsort([len(row.items) for row in offered], kind="stable")  # so less is padding
+    for start in range(0, len(alike), _COHORT):
+        members = alike[start : start + _COHORT]
+        tables = (_Table.stack([rows[n] for n in members]) for rows in (offered, hidden))
+        group = _Group(test, *tables, imagined)
+        picks[members], spent = group.sit(keys[members], chances, knowing)
+        seconds += spent
+    return Sitting(test.bank, holdout, picks, chances, seconds)
+
+
+@dataclass(frozen=True)
+class _Group:
+    test: AdaptiveTest
+    offered: _Table
+    hidden: _Table
+    imagined: int | None
+
+    def sit(self, keys: np.ndarray, chances: Floats, knowing: bool) -> tuple[Ints, float]:
+        """The picks and the seconds that they took. The predictions go into `chances`."""
+        loop = copy.copy(self.test.loop)
+        if knowing:
+            loop.choose = self._choose_knowing
+        cohort = loop.start(keys, candidates=self.offered.items)
+        cohort.numbers = np.arange(len(keys))
+        picks, seconds = np.full((len(keys), len(chances) - 1), -1), 0.0
+
+        def finish(cohort: Cohort, rows: Ints, stops: Ints) -> None:
+            entries = self.hidden.entries[cohort.numbers[rows]]
+            entries = entries[entries >= 0]
+            chances[cohort.step + 1 :, entries] = chances[cohort.step, entries]
+
+        self._predict(cohort, chances[0])
+        started = time.process_time()
+        for going in loop.run(cohort, self._respond, finish):
+            seconds += time.process_time() - started
+            picks[going.numbers, going.step - 1] = going.belief.items[:, -1]
+            self._predict(going, chances[going.step])
+            started = time.process_time()
+        return picks, seconds
+
+    def _respond(self, cohort: Cohort, items: Ints) -> Ints:
+        if self.imagined is None:
+            return self.offered.scores_of(cohort.numbers, items)
+        below = cohort.belief.predict(items[:, None])[:, 0, :-1].cumsum(axis=1)
+        return (uniform(cohort.keys, f"imagined {self.imagined}", cohort.step) > below).sum(axis=1)
+
+    def _predict(self, cohort: Cohort, chances: Floats) -> None:
+        items, entries = self.hidden.items[cohort.numbers], self.hidden.entries[cohort.numbers]
+        measurement, asked = self.test.measurement, np.maximum(items, 0)
+        if self.test.design.estimator.name == "eap":
+            found = cohort.belief.predict(asked)
+        else:
+            traits = cohort.theta[:, None] if measurement.dimensions == 1 else cohort.belief.traits
+            found = measurement.probabilities(traits, asked)
+        spare = chances.shape[1] - found.shape[2]
+        chances[entries[items >= 0]] = np.pad(found[items >= 0], [(0, 0), (0, spare)])
+
+    def _choose_knowing(self, cohort: Cohort, pool: Pool) -> Ints:
+        """The item whose true answer leaves the least log loss on the hidden answers."""
+        fits = np.zeros((len(cohort), self.offered.items.shape[1]))
+        for row, number in enumerate(cohort.numbers):
+            offered, hidden = self.offered.items[number] >= 0, self.hidden.items[number] >= 0
+            if offered.any() and hidden.any():
+                after = cohort.belief.take(np.full(offered.sum(), row))
+                after.update(
+                    self.offered.items[number, offered], self.offered.scores[number, offered]
+                )
+                chances = after.predict(self.hidden.items[None, number, hidden])
+                given = chances[:, np.arange(hidden.sum()), self.hidden.scores[number, hidden]]
+                fits[row, offered] = np.log(np.maximum(given, 1e-300)).sum(axis=1)
+        return pool.best(cohort, self.offered.items[cohort.numbers], fits)
