@@ -28,5 +28,6 @@ from catsdk.formats.cells import item_from_cells, item_to_cells
 from catsdk.formats.responses import read_responses, write_responses
 from catsdk.formats.tables.table import read_table, write_table
 from catsdk.store import Store
+from catsdk.studies.replay.result import Replay
 from catsdk.studies.simulation import draw_scores, simulate
 from catsdk.studies.study import Study
