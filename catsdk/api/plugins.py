@@ -1,0 +1,191 @@
+"""Listing, installing and removing plugins.
+
+Our names are not ours on public indexes. So a plugin is always installed without its
+dependencies, from a path or a URL, and an index is asked only for other people's packages.
+"""
+
+import importlib
+import shutil
+import subprocess
+import sys
+import tomllib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from importlib import metadata
+from importlib.util import find_spec
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from catsdk.api.origin import recorded_origin, source_of
+from catsdk.errors import PluginError, listed
+from catsdk.plugin.catalogue import OURS, distribution_offering
+from catsdk.plugin.registry import KINDS, Registry, installed
+
+
+@dataclass(frozen=True)
+class Plugin:
+    name: str
+    version: str
+    offers: dict[str, list[str]]
+    problem: str | None
+
+
+def list_plugins(registry: Registry | None = None) -> list[Plugin]:
+    """The core and the installed plugins. Every offer is loaded, to find those that are broken."""
+    registry = registry or installed()
+    plugins = [Plugin(name, _version(name) or "", {}, why) for name, why in registry.broken.items()]
+    for name, version in registry.versions.items():
+        offers = {kind: names for kind in KINDS if (names := registry.names(kind, name))}
+        plugins.append(Plugin(name, version, offers, _first_problem(registry, offers)))
+    return sorted(plugins, key=lambda plugin: plugin.name)
+
+
+def available_plugins() -> list[str]:
+    """Those of ours that are not installed."""
+    return [name for name in OURS if _version(f"catsdk-{name}") is None]
+
+
+def install_plugins(targets: Iterable[str], editable: bool = False) -> dict[str, str]:
+    """Install ours by name, and any by the path of its folder or wheel, with what they need.
+
+    Returns the version of each plugin installed. After a failure, the new ones are removed.
+    """
+    sources = dict(_source(target, editable) for target in targets)
+    new: list[str] = []
+
+    def add(name: str, source: list[str]) -> None:
+        is_new = _version(name) is None
+        _run_installer("install", "--no-deps", "--force-reinstall", *source)
+        new.extend([name] if is_new else [])
+
+    def unmet_needs(name: str, extras: Iterable[str] = ()) -> Iterator[str]:
+        """Adds what is ours, and yields the rest."""
+        for need in _requirements(name, extras):
+            if need.name.partition("-")[0] != "catsdk":
+                if need.extras or not _is_met(need):
+                    yield str(need)
+                continue
+            if _version(need.name) is None:
+                add(need.name, _source_of_need(need, name))
+            if not _is_met(need):
+                raise PluginError(f"{name} needs {need}, but {_version(need.name)} is installed")
+            if need not in followed:
+                followed.add(need)
+                yield from unmet_needs(need.name, need.extras)
+
+    followed = {Requirement("catsdk")}
+    try:
+        for name, source in sources.items():
+            add(name, source)
+        if others := {need for name in sources for need in unmet_needs(name)}:
+            _run_installer("install", *sorted(others))
+    except PluginError:
+        if new:
+            _run_installer("uninstall", *new)
+        raise
+    return {name: metadata.version(name) for name in [*sources, *new]}
+
+
+def uninstall_plugins(names: Iterable[str]) -> list[str]:
+    """Remove plugins, unless another that stays needs them. Returns their distributions' names."""
+    present = _installed_plugins()
+    leaving = sorted({_installed_name(name, present) for name in names})
+    for staying in sorted(present.difference(leaving)):
+        needs = {need.name for need in _requirements(staying)}
+        if needed := sorted(needs.intersection(leaving)):
+            raise PluginError(f"{staying} needs {listed(needed)}; uninstall them together")
+    _run_installer("uninstall", *leaving)
+    return leaving
+
+
+def _first_problem(registry: Registry, offers: dict[str, list[str]]) -> str | None:
+    try:
+        for kind, names in offers.items():
+            for name in names:
+                registry.load(kind, name)
+    except PluginError as error:
+        return str(error)
+    return None
+
+
+def _ours(name: str) -> str | None:
+    """Which of our plugins is meant by `polytomous`, `catsdk-polytomous` or `grm`."""
+    short = name.lower().replace("_", "-").removeprefix("catsdk-")
+    return short if short in OURS else distribution_offering(short)
+
+
+def _source(target: str, editable: bool) -> tuple[str, list[str]]:
+    """A distribution's name, and the installer's arguments for it."""
+    if plugin := _ours(target):
+        return f"catsdk-{plugin}", source_of(plugin, recorded_origin())
+    path = Path(target).absolute()
+    if path.suffix == ".whl" and path.is_file():
+        return canonicalize_name(path.name.partition("-")[0]), [str(path)]
+    if not (project := path / "pyproject.toml").is_file():
+        raise PluginError(
+            f"{target!r:.200} is not a wheel, a folder with a pyproject.toml, "
+            f"or one of our plugins: {listed(OURS, len(OURS))}"
+        )
+    try:
+        name = tomllib.loads(project.read_text(encoding="utf-8"))["project"]["name"]
+        return canonicalize_name(name), ["--editable", str(path)] if editable else [str(path)]
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise PluginError(f"cannot read the project's name from {project}: {error}") from None
+
+
+def _source_of_need(need: Requirement, needed_by: str) -> list[str]:
+    if need.url:
+        return [f"{need.name} @ {need.url}"]
+    if (plugin := need.name.removeprefix("catsdk-")) in OURS:
+        return source_of(plugin, recorded_origin())
+    raise PluginError(f"{needed_by} needs {need.name}, which is not ours; give its path as well")
+
+
+def _requirements(name: str, extras: Iterable[str] = ()) -> Iterator[Requirement]:
+    for need in map(Requirement, metadata.requires(name) or ()):
+        if not need.marker or any(need.marker.evaluate({"extra": e}) for e in ("", *extras)):
+            need.marker = None  # an installer would not know which extra it was meant for
+            need.name = canonicalize_name(need.name)
+            yield need
+
+
+def _version(name: str) -> str | None:
+    try:
+        return metadata.version(name)
+    except metadata.PackageNotFoundError:
+        return None
+
+
+def _is_met(need: Requirement) -> bool:
+    version = _version(need.name)
+    return version is not None and need.specifier.contains(version, prereleases=True)
+
+
+def _installed_plugins() -> set[str]:
+    names = {entry.dist.name for entry in metadata.entry_points(group="catsdk") if entry.dist}
+    names |= {f"catsdk-{name}" for name in OURS.keys() - available_plugins()}
+    return {canonicalize_name(name) for name in names}
+
+
+def _installed_name(name: str, present: set[str]) -> str:
+    for candidate in name, f"catsdk-{name}", f"catsdk-{_ours(name)}":
+        if canonicalize_name(candidate) in present:
+            return canonicalize_name(candidate)
+    there_are = listed(sorted(present), 30) or "none"
+    raise PluginError(f"no plugin {name!r:.80} is installed; there are: {there_are}")
+
+
+def _run_installer(action: str, *arguments: str) -> None:
+    """pip where the environment has it; uv makes environments without."""
+    if find_spec("pip"):
+        command = [sys.executable, "-m", "pip", action, *["--yes"] * (action == "uninstall")]
+    elif uv := shutil.which("uv"):
+        command = [uv, "pip", action, "--python", sys.executable]
+    else:
+        raise PluginError(f"neither pip nor uv was found. Run: {sys.executable} -m ensurepip")
+    done = subprocess.run([*command, "--quiet", *arguments], capture_output=True, errors="replace")
+    importlib.invalidate_caches()
+    if done.returncode:
+        raise PluginError(f"could not {action} {arguments[-1]}:\n{done.stderr.strip()[-3000:]}")

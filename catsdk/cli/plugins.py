@@ -1,0 +1,85 @@
+"""`catsdk plugins`: list, install, remove and create plugins."""
+
+from pathlib import Path
+
+import click
+
+from catsdk.api import plugins
+from catsdk.api.scaffold import NEW_KINDS, new_plugin
+from catsdk.cli.output import json_option, print_json, print_table, printable
+
+
+@click.group("plugins")
+def command() -> None:
+    """List, install and create plugins."""
+
+
+@command.command("list")
+@json_option
+def list_(as_json: bool) -> None:
+    """Show what each installed plugin offers, and which are broken."""
+    found, available = plugins.list_plugins(), plugins.available_plugins()
+    if as_json:
+        return print_json({"plugins": found, "available": available})
+    rows = [(p.name, p.version, "broken" if p.problem else "ok", _offers(p)) for p in found]
+    print_table(["Plugin", "Version", "State", "Offers"], rows)
+    for plugin in found:
+        if plugin.problem:
+            click.echo(printable(f"{plugin.name}: {plugin.problem}"))
+    if available:
+        click.echo(f"`catsdk plugins install NAME` adds: {', '.join(available)}")
+    return None
+
+
+@command.command()
+@click.argument("targets", metavar="NAME_OR_PATH...", nargs=-1, required=True)
+@click.option("--editable", "-e", is_flag=True, help="Link to a folder, so that edits take effect.")
+@json_option
+def install(targets: tuple[str, ...], editable: bool, as_json: bool) -> None:
+    """Install one of ours by name, or any plugin from its folder or wheel.
+
+    Ours come from where catsdk came from: its checkout, its git commit, or the folder of its
+    wheel. They are never looked up on a package index.
+    """
+    click.echo("Installing...", err=True)
+    versions = plugins.install_plugins(targets, editable)
+    if as_json:
+        print_json({"installed": versions})
+    else:
+        click.echo("\n".join(f"Installed {name} {version}" for name, version in versions.items()))
+
+
+@command.command()
+@click.argument("names", metavar="NAME...", nargs=-1, required=True)
+@json_option
+def uninstall(names: tuple[str, ...], as_json: bool) -> None:
+    """Remove plugins."""
+    removed = plugins.uninstall_plugins(names)
+    if as_json:
+        print_json({"uninstalled": removed})
+    else:
+        click.echo(f"Uninstalled {', '.join(removed)}")
+
+
+@command.command()
+@click.argument("name")
+@click.option("--kind", type=click.Choice(NEW_KINDS), default="selector", show_default=True)
+@click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="The folder to create. Default: catsdk-NAME.",
+)
+@json_option
+def new(name: str, kind: str, out: Path | None, as_json: bool) -> None:
+    """Write a working plugin, with tests, to start your own from."""
+    folder = new_plugin(name, kind, out)
+    if as_json:
+        print_json({"path": folder, "name": name, "kind": kind})
+    else:
+        click.echo(f"Wrote {folder}. Install and test it with:")
+        click.echo(f"  catsdk plugins install --editable {folder}\n  pytest {folder}")
+
+
+def _offers(plugin: plugins.Plugin) -> str:
+    kinds = plugin.offers.items()
+    return "\n".join(f"{kind.replace('_', ' ')}: {', '.join(names)}" for kind, names in kinds)

@@ -1,0 +1,119 @@
+"""With a stand-in for pip, to see what it is asked. tests/test_install.py runs the real one."""
+
+import json
+import shutil
+import tomllib
+from importlib import metadata
+from pathlib import Path
+
+import pytest
+
+from catsdk import PluginError
+from catsdk.api import plugins
+from catsdk.plugin import hookimpl
+from catsdk.plugin.registry import Registry
+from tests.support import cli
+
+
+class Installer:
+    """Installs folders as bare metadata, and notes which names it would ask an index for."""
+
+    def __init__(self, root):
+        self.root, self.site, self.asked = root, root / "site", []
+        self.site.mkdir()
+
+    def project(self, short, *needs):
+        folder = self.root / "plugins" / short
+        folder.mkdir(parents=True)
+        text = f'[project]\nname = "catsdk-{short}"\ndependencies = {json.dumps(needs)}'
+        (folder / "pyproject.toml").write_text(text)
+        return str(folder)
+
+    def record(self, name):
+        return self.site / f"{name.replace('-', '_')}-1.0.dist-info"
+
+    def __call__(self, action, *arguments):
+        for target in (argument for argument in arguments if not argument.startswith("--")):
+            if action == "uninstall":
+                shutil.rmtree(self.record(target))
+            elif Path(target).is_absolute():
+                assert "--no-deps" in arguments
+                self.install(tomllib.loads(Path(target, "pyproject.toml").read_text())["project"])
+            else:
+                self.asked.append(target)
+        metadata.FastPath.__new__.cache_clear()
+
+    def install(self, project):
+        record = self.record(project["name"])
+        record.mkdir(exist_ok=True)
+        lines = [f"Name: {project['name']}", "Version: 1.0"]
+        lines += [f"Requires-Dist: {need}" for need in project["dependencies"]]
+        (record / "METADATA").write_text("\n".join(lines))
+
+
+@pytest.fixture
+def pip(tmp_path, monkeypatch):
+    installer = Installer(tmp_path)
+    monkeypatch.syspath_prepend(installer.site)
+    monkeypatch.setattr(plugins, "_run_installer", installer)
+    monkeypatch.setattr(plugins, "OURS", {"top": None, "base": None})
+    monkeypatch.setattr(
+        plugins, "recorded_origin", lambda: {"url": tmp_path.as_uri(), "dir_info": {}}
+    )
+    return installer
+
+
+def test_an_index_is_asked_only_for_other_peoples_missing_packages(pip):
+    pip.project("top", "catsdk", "CatSDK_Base[fast]", "numpy", "absent-a>=2", "x; extra == 'docs'")
+    pip.project("base", "catsdk-top", "absent-b", "absent-c; extra == 'fast'", "x; os_name == '?'")
+    result = cli("plugins", "install", "top", "--json")
+    assert json.loads(result.stdout) == {"installed": {"catsdk-top": "1.0", "catsdk-base": "1.0"}}
+    assert pip.asked == ["absent-a>=2", "absent-b", "absent-c"]
+
+
+@pytest.mark.parametrize(
+    ("need", "message"), [("catsdk>=99", "needs catsdk>=99"), ("catsdk-other", "not ours")]
+)
+def test_an_unmet_need_of_our_names_is_refused_and_undone(pip, need, message):
+    pip.project("base")
+    with pytest.raises(PluginError, match=message):
+        plugins.install_plugins([pip.project("theirs", "absent-a", "catsdk-base", need)])
+    assert pip.asked == []
+    assert list(pip.site.iterdir()) == []
+
+
+def test_paths_given_together_meet_each_others_needs(pip):
+    paths = pip.project("theirs", "catsdk-other"), pip.project("other")
+    assert set(plugins.install_plugins(paths)) == {"catsdk-theirs", "catsdk-other"}
+
+
+@pytest.mark.parametrize("target", ["catsdk-unheard-of", "requests", "--upgrade", "absent.whl"])
+def test_any_other_name_is_refused(pip, target):
+    assert "one of our plugins" in cli("plugins", "install", "--", target, fails=True).output
+    assert pip.asked == []
+
+
+def test_uninstall_takes_only_plugins_that_nothing_else_needs(pip):
+    pip.project("top", "catsdk-base")
+    pip.project("base")
+    plugins.install_plugins(["top"])
+    assert "catsdk-top needs catsdk-base" in cli("plugins", "uninstall", "base", fails=True).output
+    for name in "catsdk", "numpy":
+        assert "no plugin" in cli("plugins", "uninstall", name, fails=True).output
+    cli("plugins", "uninstall", "base", "catsdk_top")
+    assert list(pip.site.iterdir()) == []
+
+
+def test_list_names_broken_plugins_however_late_they_break():
+    class Late:
+        @hookimpl
+        def catsdk_selectors(self):
+            return {"late": "no_such_module:Late"}
+
+    registry = Registry([metadata.EntryPoint("early", "no_such_entry", "catsdk")])
+    registry.register(Late(), "late", "2.0")
+    found = {plugin.name: plugin for plugin in plugins.list_plugins(registry)}
+    assert "no_such_entry" in found["early"].problem
+    assert "no_such_module" in found["late"].problem
+    assert found["catsdk"].problem is None
+    assert "2pl" in found["catsdk"].offers["models"]
