@@ -29,5 +29,6 @@ from catsdk.plugin.strategies import (
     StoppingRule,
     plain_search,
 )
+from catsdk.plugin.trainer import Trained, Trainer, TrainingTask
 from catsdk.plugin.usage import Usage
 from catsdk.schema import Schema, refusing
