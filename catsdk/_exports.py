@@ -5,6 +5,7 @@ from catsdk.api.calibrate import calibrate
 from catsdk.api.designs import AdaptiveTest
 from catsdk.api.examples import example_path
 from catsdk.api.replay import replay
+from catsdk.api.train import train
 from catsdk.bank import Bank, Item, Media, Option, Prior, Stimulus
 from catsdk.bank.responses import Responses
 from catsdk.calibration.result import Calibration
