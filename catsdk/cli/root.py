@@ -19,6 +19,7 @@ COMMANDS = {
     "score": "Score a file of responses.",
     "simulate": "Try designs on simulated examinees.",
     "take": "Sit a test in the terminal.",
+    "train": "Train a selector on responses or on the bank alone.",
 }
 
 
