@@ -1,0 +1,1 @@
+"""Watching a bank: whether its items, and the people who answer them, behave as it says."""

@@ -1,0 +1,211 @@
+"""Every check of a bank at once, with the items that need attention first."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+import numpy as np
+import polars as pl
+from pydantic import Field
+from scipy.special import ndtr
+
+from catsdk.arrays import Bools
+from catsdk.bank import Bank, Prior
+from catsdk.bank.responses import Responses
+from catsdk.calibration.checks import Finding, check_bank
+from catsdk.calibration.diagnostics import attention
+from catsdk.calibration.diagnostics.coverage import ability_coverage, content_coverage
+from catsdk.calibration.diagnostics.dif import Matching, dif_of
+from catsdk.calibration.diagnostics.distractors import discrimination_of, distractors_of
+from catsdk.calibration.diagnostics.drift import drift_of
+from catsdk.calibration.diagnostics.evidence import Evidence, table
+from catsdk.calibration.diagnostics.exposure import Exposure, exposure
+from catsdk.calibration.diagnostics.item_fit import STATISTICS, item_fit_of
+from catsdk.calibration.diagnostics.person_fit import person_fit
+from catsdk.calibration.one_dimension import curves_of
+from catsdk.errors import BankError, DataError, listed
+from catsdk.plugin.grid.curves import ItemCurves
+from catsdk.schema import Schema, refusing
+
+Groupings = Mapping[str, Mapping[str, object]]
+
+
+class MonitorOptions(Schema):
+    alpha: float = Field(0.05, gt=0, lt=1)
+    max_rate: float | None = Field(None, gt=0, le=1)
+    calibration_sample: bool = False
+    booklets: bool = False
+    matching: Matching = "ability"
+    references: dict[str, str] = Field(default_factory=dict)
+    seed: int = Field(0, ge=0)
+
+
+@dataclass(repr=False)
+class Monitoring:
+    """What could not be computed is None, and `notes` say why.
+
+    `items` has a row for every item of the bank. `population` is that of the examinees.
+    """
+
+    bank: Bank
+    options: MonitorOptions
+    items: pl.DataFrame
+    findings: list[Finding]
+    notes: list[str] = field(default_factory=list)
+    content: pl.DataFrame | None = None
+    information: pl.DataFrame | None = None
+    exposure: Exposure | None = None
+    population: Prior | None = None
+    distractors: pl.DataFrame | None = None
+    dif: pl.DataFrame | None = None
+    persons: pl.DataFrame | None = None
+    curves: ItemCurves | None = None
+    evidence: Evidence | None = None
+
+    def __repr__(self) -> str:
+        return f"<Monitoring of {self.bank.label}: {len(self.findings):,} findings>"
+
+    def document(self) -> dict[str, Any]:
+        """Every statistic, as plain values."""
+        parts = {each.name: getattr(self, each.name) for each in fields(self)}
+        del parts["curves"], parts["evidence"]
+        parts["bank"] = self.bank.model_dump(include={"name", "version", "scale", "population"})
+        if self.exposure is not None:
+            parts["exposure"] = {k: v for k, v in vars(self.exposure).items() if k != "items"}
+        return {name: _plain(part) for name, part in parts.items()}
+
+
+def monitor(
+    bank: Bank, responses: Responses | None = None, groups: Groupings | None = None, **options: Any
+) -> Monitoring:
+    """`groups` maps each grouping, such as "gender", to {examinee id: group}.
+
+    The options are the fields of `MonitorOptions`.
+    """
+    with refusing(DataError, "options"):
+        chosen = MonitorOptions(**options)
+    if groups and responses is None:
+        raise DataError("groups can only be compared on their responses")
+    if unknown := [name for name in chosen.references if name not in (groups or {})]:
+        raise DataError(f"there is a reference group for {listed(unknown)}, but no such grouping")
+    found = _describe(bank, chosen)
+    if responses is not None and len(responses):
+        _observe(found, responses, groups or {})
+    elif responses is not None:
+        found.notes.append("There are no responses yet.")
+    found.content = content_coverage(bank, found.items)
+    found.findings.sort(key=lambda finding: finding.severity)
+    return found
+
+
+def _describe(bank: Bank, options: MonitorOptions) -> Monitoring:
+    """What the bank tells by itself."""
+    rows = [(item.id, item.status, item.model) for item in bank]
+    schema = dict.fromkeys(("item_id", "status", "model"), pl.String)
+    found = Monitoring(bank, options, pl.DataFrame(rows, schema, orient="row"), check_bank(bank))
+    difficulty = np.full(len(bank), np.nan)
+    try:
+        found.curves = curves_of(bank)
+    except BankError as error:
+        found.notes.append(f"There are no curves, fit, drift or DIF: {error}.")
+    else:
+        calibrated = np.array([bool(item.parameters) for item in bank])
+        difficulty[calibrated] = found.curves.difficulty[calibrated]
+        live = np.flatnonzero(calibrated & (found.items["status"] == "live").to_numpy())
+        if len(live):
+            found.information = ability_coverage(found.curves, live, bank.population)
+    found.items = found.items.hstack(table(difficulty=difficulty, answers=np.zeros(len(bank), int)))
+    return found
+
+
+def _observe(found: Monitoring, responses: Responses, groups: Groupings) -> None:
+    bank, options = found.bank, found.options
+    found.exposure = exposure(bank, responses)
+    found.items = found.items.drop("answers").hstack(found.exposure.items.drop("item_id"))
+    findings = [*attention.overexposed(found.items, options.max_rate or 1)]
+    if found.curves is not None:
+        population = bank.population if options.calibration_sample else None
+        try:
+            found.evidence = Evidence(bank, responses, population)
+        except BankError as error:
+            found.notes.append(f"There is no fit, drift or DIF: {error}.")
+        else:
+            findings[:0] = _test_items(found, found.evidence)
+            findings += _compare_groups(found, found.evidence, groups)
+            found.population = found.evidence.population
+            found.persons = person_fit(bank, responses)
+    found.findings += [each for each in findings if bank[each.item_ids[0]].status != "retired"]
+
+
+def _test_items(found: Monitoring, evidence: Evidence) -> Iterator[Finding]:
+    options, alpha = found.options, found.options.alpha
+    fit = item_fit_of(
+        evidence, STATISTICS, options.calibration_sample, options.booklets, options.seed
+    )
+    drift = drift_of(evidence).drop("item_id", "answers")
+    slopes = discrimination_of(evidence).drop("item_id")
+    tested = pl.concat([fit, drift, slopes], how="horizontal")
+    new = tested.drop("answers", "mean_score")
+    found.items = found.items.join(new, on="item_id", how="left", maintain_order="left")
+    if fit["s_x2"].is_null().all():
+        found.notes.append("There is no S-X²: it needs 50 examinees on a fixed form. Read Q1.")
+
+    z = (slopes["discrimination"] / slopes["discrimination_se"]).to_numpy()
+    falling = np.where(_should_rise(evidence), ndtr(z), np.nan)
+    extras = table(top_score=evidence.categories - 1, falling_p=falling)
+    tested = pl.concat([tested, extras], how="horizontal")
+    explanations = [
+        attention.weak_items(tested, alpha),
+        attention.drifted(tested, evidence.population.sd, alpha),
+        attention.misfits(tested, alpha),
+    ]
+    if evidence.responses.raw is None:
+        found.notes.append("There is no distractor analysis: the responses hold only scores.")
+    else:
+        found.distractors = distractors_of(evidence)
+        explanations.insert(0, attention.wrong_keys(found.distractors, alpha))
+
+    # A wrong key also shows as drift, and drift as misfit: only the first explanation is given.
+    explained: set[tuple[str, ...]] = set()
+    for explanation in explanations:
+        fresh = [each for each in explanation if each.item_ids not in explained]
+        explained |= {each.item_ids for each in fresh}
+        yield from fresh
+
+
+def _should_rise(evidence: Evidence) -> Bools:
+    """False where the stored curves do not put the scores in the order of ability."""
+    rising = np.ones(len(evidence.bank), dtype=bool)
+    for items, rows in evidence.blocks(evidence.modelled):
+        odds = np.diff(evidence.log_chance[rows], axis=1)
+        rising[items] = (odds[..., -1] >= odds[..., 0]).all(axis=1)
+    return rising
+
+
+def _compare_groups(found: Monitoring, evidence: Evidence, groups: Groupings) -> list[Finding]:
+    options, parts, refusals = found.options, [], []
+    for by, group_of in groups.items():
+        reference = options.references.get(by)
+        try:
+            rows = dif_of(
+                evidence, group_of, reference, options.matching, True, options.alpha, options.seed
+            )
+        except DataError as error:
+            refusals.append(f"no DIF by {by}: {error}")
+        else:
+            parts.append(rows.insert_column(1, pl.lit(by).alias("by")))
+    if refusals and not parts:
+        raise DataError(f"there is {'; '.join(refusals)}")
+    found.notes += [f"There is {refusal}." for refusal in refusals]
+    if not parts:
+        return []
+    found.dif = pl.concat(parts)
+    return [*attention.unfair(found.dif)]
+
+
+def _plain(part: Any) -> Any:
+    if isinstance(part, list):
+        return [_plain(each) for each in part]
+    if isinstance(part, pl.DataFrame):
+        return part.to_dicts()
+    return part.model_dump() if isinstance(part, Schema) else part

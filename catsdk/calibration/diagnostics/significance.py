@@ -1,0 +1,15 @@
+"""Which of many tests to believe."""
+
+import numpy as np
+import polars as pl
+
+from catsdk.errors import DataError
+
+
+def discoveries(p: pl.Series, alpha: float) -> pl.Expr:
+    """Benjamini and Hochberg's rule: of the tests marked, a share `alpha` is expected to be false."""
+    if not 0 < alpha < 1:
+        raise DataError(f"alpha must lie between 0 and 1, not {alpha}")
+    ordered = np.sort(p.drop_nulls().to_numpy())
+    passing = ordered[ordered * len(ordered) <= alpha * np.arange(1, len(ordered) + 1)]
+    return pl.lit((p <= passing.max(initial=-1)).fill_null(False))
