@@ -11,6 +11,7 @@ from catsdk.bank.responses import Responses
 from catsdk.calibration.diagnostics.dif import dif
 from catsdk.calibration.diagnostics.distractors import distractors
 from catsdk.calibration.diagnostics.drift import drift
+from catsdk.calibration.diagnostics.exposure import exposure
 from catsdk.calibration.diagnostics.item_fit import item_fit
 from catsdk.calibration.diagnostics.person_fit import person_fit
 from catsdk.calibration.linking import Link, link
