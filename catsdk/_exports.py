@@ -13,6 +13,7 @@ from catsdk.calibration.diagnostics.distractors import distractors
 from catsdk.calibration.diagnostics.drift import drift
 from catsdk.calibration.diagnostics.exposure import exposure
 from catsdk.calibration.diagnostics.item_fit import item_fit
+from catsdk.calibration.diagnostics.monitoring import Monitoring, monitor
 from catsdk.calibration.diagnostics.person_fit import person_fit
 from catsdk.calibration.linking import Link, link
 from catsdk.calibration.result import Calibration
