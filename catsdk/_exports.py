@@ -4,6 +4,7 @@ from catsdk.api.banks import open_bank
 from catsdk.api.calibrate import calibrate
 from catsdk.api.designs import AdaptiveTest
 from catsdk.api.examples import example_path
+from catsdk.api.monitoring import write_bank_report
 from catsdk.api.replay import replay
 from catsdk.api.train import train
 from catsdk.bank import Bank, Item, Media, Option, Prior, Stimulus
