@@ -25,7 +25,7 @@ def source_of(plugin: str, origin: dict[str, Any]) -> list[str]:
     url = origin.get("url", "")
     folder = PurePosixPath(origin.get("subdirectory", ""), "plugins", plugin)
     if vcs := origin.get("vcs_info"):
-        return [f"catsdk-{plugin} @ {vcs['vcs']}+{url}@{vcs['commit_id']}#subdirectory={folder}"]
+        return [f"{vcs['vcs']}+{url}@{vcs['commit_id']}#subdirectory={folder}"]
     if "dir_info" in origin:
         path = _local_path(url) / folder
         if not path.is_dir():

@@ -137,7 +137,7 @@ def _source(target: str, editable: bool) -> tuple[str, list[str]]:
 
 def _source_of_need(need: Requirement, needed_by: str) -> list[str]:
     if need.url:
-        return [f"{need.name} @ {need.url}"]
+        return [need.url]
     if (plugin := need.name.removeprefix("catsdk-")) in OURS:
         return source_of(plugin, recorded_origin())
     raise PluginError(f"{needed_by} needs {need.name}, which is not ours; give its path as well")

@@ -46,7 +46,9 @@ def test_passages_and_images_are_there(mathematics):
     assert len(images) == 2
     for image in images:
         assert image.description
-        assert ElementTree.fromstring(base64.b64decode(image.source.split(",")[1])).tag[-3:] == "svg"
+        assert (
+            ElementTree.fromstring(base64.b64decode(image.source.split(",")[1])).tag[-3:] == "svg"
+        )
 
 
 def test_reversed_statements_score_the_other_way():
@@ -62,3 +64,19 @@ def test_reversed_statements_score_the_other_way():
 def test_an_unknown_example_names_the_others():
     with pytest.raises(catsdk.NotFound, match=r"mathematics\.json"):
         example_path("../pyproject.toml")
+
+
+@pytest.mark.parametrize("name", ["placement", "certification", "study-habits"])
+def test_each_design_tells_the_best_answers_from_the_worst(name):
+    if name == "study-habits":
+        pytest.importorskip("catsdk_polytomous")
+    test = catsdk.AdaptiveTest.from_file(example_path(f"{name}.toml"))
+    best, worst = test.start(seed=1), test.start(seed=1)
+    while item := best.next_item():
+        best.answer(item.id, response=list(item.key) or max(item.scores, key=item.scores.get))
+    while item := worst.next_item():
+        worst.answer(item.id, score=0)
+    assert best.result.theta > 1.5
+    assert worst.result.theta < -1.5
+    if levels := test.design.levels:
+        assert (worst.result.level, best.result.level) == (levels.names[0], levels.names[-1])

@@ -1,7 +1,11 @@
+import tomllib
+
 import pytest
 
 from catsdk import PluginError, __version__
 from catsdk.api.origin import source_of
+from catsdk.plugin.catalogue import OURS
+from tests.support import ROOT
 
 
 @pytest.fixture
@@ -22,7 +26,7 @@ def test_a_checkout_gives_its_own_plugins_and_keeps_its_mode(home):
 def test_git_gives_the_same_commit_not_the_branch():
     vcs = {"vcs": "git", "commit_id": "abc123", "requested_revision": "main"}
     origin = {"url": "ssh://git@example.org/cat.git", "vcs_info": vcs}
-    start = "catsdk-fsi @ git+ssh://git@example.org/cat.git@abc123#subdirectory="
+    start = "git+ssh://git@example.org/cat.git@abc123#subdirectory="
     assert source_of("fsi", origin) == [start + "plugins/fsi"]
     assert source_of("fsi", origin | {"subdirectory": "sdk"}) == [start + "sdk/plugins/fsi"]
 
@@ -43,3 +47,12 @@ def test_a_wheel_gives_the_one_beside_it_of_the_same_version(home):
 def test_an_unknown_origin_never_falls_back_on_the_name(origin):
     with pytest.raises(PluginError, match="Give the path"):
         source_of("fsi", origin)
+
+
+@pytest.mark.parametrize(
+    "file", sorted(ROOT.glob("plugins/*/pyproject.toml")), ids=lambda p: p.parent.name
+)
+def test_each_plugin_has_the_name_and_version_that_install_looks_for(file):
+    project = tomllib.loads(file.read_text())["project"]
+    assert file.parent.name in OURS
+    assert (project["name"], project["version"]) == (f"catsdk-{file.parent.name}", __version__)
