@@ -16,6 +16,7 @@ from catsdk.plugin.grid.table import CurveTable
 from catsdk.plugin.grid.weighted_index import WeightedIndex
 from catsdk.plugin.hooks import Offers, hookimpl
 from catsdk.plugin.kernels import NOTHING, Singles
+from catsdk.plugin.laplace import LaplaceBelief, LogitMeasurement
 from catsdk.plugin.measurement import UNSCORED, Belief, Measurement, Precision, measure
 from catsdk.plugin.model import ResponseModel, UnidimensionalModel, response_model
 from catsdk.plugin.parametrisation import EstimableModel, Named, Parametrisation, SlopeIntercept
