@@ -20,6 +20,7 @@ COMMANDS = {
     "simulate": "Try designs on simulated examinees.",
     "take": "Sit a test in the terminal.",
     "train": "Train a selector on responses or on the bank alone.",
+    "tune-exposure": "Tune Sympson-Hetter exposure control.",
 }
 
 
@@ -29,7 +30,7 @@ class Root(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name in COMMANDS:
-            return resolve_name(f"catsdk.cli.{cmd_name}:command")
+            return resolve_name(f"catsdk.cli.{cmd_name.replace('-', '_')}:command")
         if cmd_name in installed().names("commands"):
             return installed().load("commands", cmd_name)
         return None
