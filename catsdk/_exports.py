@@ -38,7 +38,9 @@ from catsdk.formats.cells import item_from_cells, item_to_cells
 from catsdk.formats.groups import read_groups
 from catsdk.formats.responses import read_responses, write_responses
 from catsdk.formats.tables.table import read_table, write_table
+from catsdk.plugin.draws import draw_scores
 from catsdk.store import Store
+from catsdk.studies.planning import best_fixed_form, compare, tune_sympson_hetter
 from catsdk.studies.replay.result import Replay
-from catsdk.studies.simulation import draw_scores, simulate
+from catsdk.studies.simulation import simulate
 from catsdk.studies.study import Study
