@@ -42,5 +42,6 @@ from catsdk.plugin.draws import draw_scores
 from catsdk.store import Store
 from catsdk.studies.planning import best_fixed_form, compare, tune_sympson_hetter
 from catsdk.studies.replay.result import Replay
+from catsdk.studies.scoring import score
 from catsdk.studies.simulation import simulate
 from catsdk.studies.study import Study
