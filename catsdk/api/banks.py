@@ -18,17 +18,23 @@ def open_bank(reference: str | os.PathLike[str], db: str | os.PathLike[str] | No
     if is_file(reference):
         return formats.read_bank(reference)
     from catsdk.store import Store
+
+    with Store(db) as store:
+        return store.banks.load(*find_stored(store, os.fspath(reference)))
+
+
+def find_stored(store: "Store", reference: str) -> tuple[str, int]:
+    """The name and version for a reference that is no file, though the user may have meant one."""
     from catsdk.store.series import is_reference
 
-    if not is_reference(text := os.fspath(reference)):
-        raise NotFound(f"there is no file {text}")
-    with Store(db) as store:
-        try:
-            return store.banks.load(text)
-        except NotFound as error:
-            if not Path(text).suffix:
-                raise
-            raise NotFound(f"there is no file {text}, and {error}") from None
+    if not is_reference(reference):
+        raise NotFound(f"there is no file {reference}")
+    try:
+        return store.banks.resolve(reference)
+    except NotFound as error:
+        if not Path(reference).suffix:
+            raise
+        raise NotFound(f"there is no file {reference}, and {error}") from None
 
 
 def is_file(reference: str | os.PathLike[str]) -> bool:

@@ -1,7 +1,19 @@
 """Banks, designs and sessions in SQLite or PostgreSQL."""
 
 from catsdk.store.banks import BankVersion
+from catsdk.store.designs import StoredDesign
 from catsdk.store.errors import StoreError, StoreUnavailable, VersionConflict
+from catsdk.store.records import SessionRecord
+from catsdk.store.sessions import SessionState
 from catsdk.store.store import Store
 
-__all__ = ["BankVersion", "Store", "StoreError", "StoreUnavailable", "VersionConflict"]
+__all__ = [
+    "BankVersion",
+    "SessionRecord",
+    "SessionState",
+    "Store",
+    "StoreError",
+    "StoreUnavailable",
+    "StoredDesign",
+    "VersionConflict",
+]

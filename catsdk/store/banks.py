@@ -61,7 +61,7 @@ class Banks(Versioned):
         items, stimuli = _documents(bank.items), _documents(bank.stimuli)
         settings = bank.model_dump_json(exclude={"items", "stimuli", "name", "version"})
         with self._database.transaction() as connection:
-            latest = self._lock(connection, name)
+            latest = self.lock(connection, name)
             tally = Members(connection, name, "items").replace(latest + 1, items)
             stimulus_tally = Members(connection, name, "stimuli").replace(latest + 1, stimuli)
             same = latest and _row(connection, name, latest).settings == settings
@@ -153,7 +153,7 @@ class Banks(Versioned):
         if self.resolve(name)[0] != name:
             raise BankError(f"a version cannot change: leave the @ and the number out of {name}")
         with self._database.transaction() as connection:
-            latest = self._lock(connection, name)
+            latest = self.lock(connection, name)
             items = make_items(connection, latest)
             _check(items)
             tally = Members(connection, name, "items").put(latest + 1, _documents(items))

@@ -33,8 +33,10 @@ class Members:
         self._mine = (_column.bank == bank) & (_column.part == part)
 
     def documents(self, version: int) -> Sequence[str]:
-        query = self._at(version).with_only_columns(_column.document).order_by(_column.rank)
-        return self._connection.scalars(query).all()
+        return self._in_order(version, "document")
+
+    def ids(self, version: int) -> Sequence[str]:
+        return self._in_order(version, "id")
 
     def read(self, version: int, ids: Iterable[str] | None = None) -> dict[str, Member]:
         """The members in this version; with `ids`, those of them that it has."""
@@ -70,6 +72,10 @@ class Members:
             for place, (id_, document) in enumerate(documents.items(), 1)
         }
         return self._write(version, old, new)
+
+    def _in_order(self, version: int, column: str) -> Sequence[str]:
+        query = self._at(version).with_only_columns(_column[column]).order_by(_column.rank)
+        return self._connection.scalars(query).all()
 
     def _at(self, version: int) -> Select[Any]:
         return select(_column.id, _column.rank, _column.document).where(

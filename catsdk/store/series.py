@@ -45,7 +45,7 @@ class Versioned:
             raise NotFound(f"{self.kind} {match[1]} has versions 1 to {latest}, not {version}")
         return match[1], version
 
-    def _lock(self, connection: Connection, name: str) -> int:
+    def lock(self, connection: Connection, name: str) -> int:
         """Keep other writers of `name` waiting. Returns its latest version, or 0 if it is new."""
         if not _NAME.fullmatch(name):
             raise StoreError(

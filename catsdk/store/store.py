@@ -4,6 +4,8 @@ from typing import Self
 
 from catsdk.store.banks import Banks
 from catsdk.store.database import Database, Location
+from catsdk.store.designs import Designs
+from catsdk.store.sessions import Sessions
 
 
 class Store:
@@ -15,6 +17,8 @@ class Store:
     def __init__(self, db: Location = None) -> None:
         self.database = Database(db)
         self.banks = Banks(self.database)
+        self.designs = Designs(self.database, self.banks)
+        self.sessions = Sessions(self.database, self.banks, self.designs)
 
     def ping(self) -> None:
         """Raise `StoreUnavailable` unless the database answers."""

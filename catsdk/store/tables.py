@@ -5,9 +5,12 @@ Documents are JSON in text columns, which give back exactly what they were given
 
 from typing import Any
 
-from sqlalchemy import BigInteger, Double, Text
+from sqlalchemy import BigInteger, Double, Index, Text, text
 from sqlalchemy.orm import registry
 from sqlmodel import Field, SQLModel
+
+_SESSION_FILTERS = "design", "bank", "examinee_id", "owner"
+_WAITS = text("uncounted IS NOT NULL")
 
 
 class Stored(SQLModel, registry=registry()):
@@ -16,6 +19,10 @@ class Stored(SQLModel, registry=registry()):
 
 def _text(**options: Any) -> Any:
     return Field(sa_type=Text, **options)
+
+
+def _session_key() -> Any:
+    return _text(primary_key=True, foreign_key="catsdk_session.id", ondelete="CASCADE")
 
 
 class Series(Stored, table=True):
@@ -54,7 +61,100 @@ class BankMember(Stored, table=True):
     document: str = _text()
 
 
+class DesignVersion(Stored, table=True):
+    """`bank_version` is empty where new sessions take the bank's latest."""
+
+    __tablename__ = "catsdk_design_version"
+    name: str = _text(primary_key=True)
+    version: int = Field(primary_key=True)
+    created: float = Field(sa_type=Double)
+    note: str = _text()
+    bank: str = _text()
+    bank_version: int | None = None
+    document: str = _text()
+
+
+class Attachment(Stored, table=True):
+    """A file that designs use, named by its hash."""
+
+    __tablename__ = "catsdk_attachment"
+    name: str = _text(primary_key=True)
+    content: bytes
+
+
+class Session(Stored, table=True):
+    """Ids sort by time. `result` is written once, with the last step, and never changes."""
+
+    __tablename__ = "catsdk_session"
+    __table_args__ = tuple(Index(f"catsdk_session_{name}", name, "id") for name in _SESSION_FILTERS)
+    id: str = _text(primary_key=True)
+    design: str = _text()
+    design_version: int
+    bank: str = _text()
+    bank_version: int
+    examinee_id: str | None = _text()
+    owner: str | None = _text()
+    request: str | None = _text(unique=True)
+    started: float = Field(sa_type=Double)
+    opening: str = _text()
+    plugins: str = _text()
+    finished: float | None = Field(sa_type=Double)
+    result: str | None = _text()
+
+
+class Step(Stored, table=True):
+    """What became of a session's item number `position`, and the `pick` that followed.
+
+    So one row commits an answer with the next item, and the key lets only one rival in. Row 0
+    has only a pick, and the row that ends a test has none. `uncounted` names the design until the
+    pick has been added to its usage.
+    """
+
+    __tablename__ = "catsdk_step"
+    __table_args__ = (
+        Index("catsdk_step_uncounted", "uncounted", sqlite_where=_WAITS, postgresql_where=_WAITS),
+        {"sqlite_with_rowid": False},
+    )
+    session_id: str = _session_key()
+    position: int = Field(primary_key=True)
+    item_id: str | None = _text()
+    outcome: str | None = _text()
+    score: int | None
+    response: str | None = _text()
+    answered_at: float | None = Field(sa_type=Double)
+    pick: str | None = _text()
+    uncounted: str | None = _text()
+
+
+class Rescoring(Stored, table=True):
+    """`scores` holds every item whose score, by the keys of `bank_version`, is not the original."""
+
+    __tablename__ = "catsdk_rescoring"
+    session_id: str = _session_key()
+    number: int = Field(primary_key=True)
+    created: float = Field(sa_type=Double)
+    bank_version: int
+    scores: str = _text()
+    result: str = _text()
+
+
+class Usage(Stored, table=True):
+    """How often a design has given an item. The empty item id counts its tests."""
+
+    __tablename__ = "catsdk_usage"
+    design: str = _text(primary_key=True)
+    band: int = Field(primary_key=True)
+    item_id: str = _text(primary_key=True)
+    given: int = Field(sa_type=BigInteger)
+
+
 metadata = Stored.metadata
 series = metadata.tables["catsdk_series"]
 bank_versions = metadata.tables["catsdk_bank_version"]
 bank_members = metadata.tables["catsdk_bank_member"]
+design_versions = metadata.tables["catsdk_design_version"]
+attachments = metadata.tables["catsdk_attachment"]
+sessions = metadata.tables["catsdk_session"]
+steps = metadata.tables["catsdk_step"]
+rescorings = metadata.tables["catsdk_rescoring"]
+usage = metadata.tables["catsdk_usage"]

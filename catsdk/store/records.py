@@ -1,0 +1,171 @@
+"""Reading and erasing stored sessions. None of this needs a test to be built."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from typing import Any
+
+from pydantic import Json, computed_field
+from sqlalchemy import ColumnElement, select
+
+from catsdk import limits
+from catsdk.bank.responses import Responses
+from catsdk.engine.log import Opening, Step
+from catsdk.engine.result import Result
+from catsdk.errors import DataError, NotFound
+from catsdk.schema import Schema
+from catsdk.store.banks import Banks
+from catsdk.store.database import Database
+from catsdk.store.responses import stored_responses
+from catsdk.store.steps import read_rows, steps_of
+from catsdk.store.tables import rescorings, sessions
+
+PAGE = limits.Limit(1_000, "sessions in a page")
+
+_ID = re.compile(r"[0-9a-f]{32}")
+
+
+class Rescoring(Schema):
+    """`scores` has each item whose score, by the keys of `bank_version`, is not the original."""
+
+    created: datetime
+    bank_version: int
+    scores: Json[dict[str, int]]
+    result: Json[Result]
+
+
+class SessionRecord(Schema):
+    """`original_result` is None while the session is open. `rescorings` are oldest first."""
+
+    id: str
+    design: str
+    design_version: int
+    bank: str
+    bank_version: int
+    examinee_id: str | None
+    owner: str | None
+    started: datetime
+    finished: datetime | None
+    opening: Json[Opening]
+    plugins: Json[dict[str, str]]
+    original_result: Json[Result] | None
+    rescorings: list[Rescoring]
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def result(self) -> Result | None:
+        """The final result that stands today."""
+        return self.rescorings[-1].result if self.rescorings else self.original_result
+
+    @property
+    def corrections(self) -> dict[str, int]:
+        """The scores, by item, that stand today in place of the original ones."""
+        return self.rescorings[-1].scores if self.rescorings else {}
+
+    @property
+    def stop_reason(self) -> str | None:
+        return self.original_result.stop_reason if self.original_result else None
+
+
+class Records:
+    """Wherever `owner` is given, the sessions of anyone else do not exist."""
+
+    def __init__(self, database: Database, banks: Banks) -> None:
+        self._database = database
+        self._banks = banks
+
+    def record(self, session_id: str, owner: str | None = None) -> SessionRecord:
+        found = _ID.fullmatch(session_id) and self._select(_matching(id=session_id, owner=owner), 1)
+        if not found:
+            raise no_session(session_id)
+        return found[0]
+
+    def list(
+        self,
+        *,
+        design: str | None = None,
+        bank: str | None = None,
+        examinee_id: str | None = None,
+        owner: str | None = None,
+        finished: bool | None = None,
+        after: str | None = None,
+        limit: int = 100,
+        newest_first: bool = False,
+    ) -> Sequence[SessionRecord]:
+        """One page, in the order of starting. For the next, pass its last id as `after`."""
+        PAGE.check(limit)
+        conditions = _matching(
+            finished, design=design, bank=bank, examinee_id=examinee_id, owner=owner
+        )
+        if after is not None:
+            conditions += (sessions.c.id < after if newest_first else sessions.c.id > after,)
+        return self._select(conditions, max(limit, 0), newest_first)
+
+    def each(self, **filters: Any) -> Iterator[SessionRecord]:
+        """Every session that `list` would page through."""
+        after = None
+        while page := self.list(**filters, after=after, limit=PAGE.most):
+            yield from page
+            after = page[-1].id
+
+    def steps(self, record: SessionRecord) -> Sequence[Step]:
+        """Each item given, with its answer and its original score."""
+        with self._database.connect() as connection:
+            return steps_of(read_rows(connection, record.id))
+
+    def responses(self, bank: str, **filters: Any) -> Responses:
+        """The answers given on any version of a bank, for calibrating and monitoring it.
+
+        Pretest answers, raw responses, open sessions and corrected scores are included; items
+        that the bank has dropped are not. Each session is one examinee, named by its id where
+        it is anonymous or a retake. `filters` are those of `list`.
+        """
+        name, version = self._banks.resolve(bank)
+        with self._database.snapshot() as connection:
+            return stored_responses(connection, _matching(bank=name, **filters), name, version)
+
+    def erase(self, examinee_id: str, owner: str | None = None) -> int:
+        """Delete an examinee's sessions, answers and results. Returns how many sessions."""
+        if not examinee_id:
+            raise DataError("name the examinee to erase")
+        delete = sessions.delete().where(*_matching(examinee_id=examinee_id, owner=owner))
+        with self._database.write() as connection:
+            erased = connection.execute(delete).rowcount
+            if self._database.is_sqlite:
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")  # old pages lie there
+        return erased
+
+    def _select(
+        self, conditions: tuple[ColumnElement[bool], ...], limit: int, newest_first: bool = False
+    ) -> Sequence[SessionRecord]:
+        order = sessions.c.id.desc() if newest_first else sessions.c.id
+        query = _RECORDS.where(*conditions).order_by(order).limit(limit)
+        with self._database.connect() as connection:
+            rows = {row.id: row._asdict() | {"rescorings": []} for row in connection.execute(query)}
+            if ended := [id_ for id_, row in rows.items() if row["finished"] is not None]:
+                later = rescorings.select().where(rescorings.c.session_id.in_(ended))
+                for row in connection.execute(later.order_by("number")).mappings():
+                    fields = {name: row[name] for name in Rescoring.model_fields}
+                    rows[row["session_id"]]["rescorings"].append(fields)
+        return [SessionRecord(**row) for row in rows.values()]
+
+
+_RECORDS = select(
+    *(column for column in sessions.c if column.name in SessionRecord.model_fields),
+    sessions.c.result.label("original_result"),
+)
+
+
+def no_session(session_id: str) -> NotFound:
+    return NotFound(f"there is no session {session_id!r:.80}")
+
+
+def _matching(finished: bool | None = None, **values: Any) -> tuple[ColumnElement[bool], ...]:
+    found = [sessions.c[name] == value for name, value in values.items() if value is not None]
+    if finished is not None:
+        found.append(
+            sessions.c.finished.is_not(None) if finished else sessions.c.finished.is_(None)
+        )
+    return tuple(found)

@@ -1,0 +1,55 @@
+"""The answers of stored sessions, as calibration and monitoring take them."""
+
+from array import array
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+from pydantic_core import from_json
+from sqlalchemy import ColumnElement, Connection, select
+
+from catsdk.bank.responses import Responses
+from catsdk.store.members import Members
+from catsdk.store.steps import response_text
+from catsdk.store.tables import rescorings, sessions, steps
+
+
+def stored_responses(
+    connection: Connection, chosen: Sequence[ColumnElement[bool]], bank: str, version: int
+) -> Responses:
+    item_ids = Members(connection, bank, "items").ids(version)
+    position_of = {item_id: position for position, item_id in enumerate(item_ids)}
+    rescored = select(sessions.c.id, rescorings.c.scores).join(rescorings).where(*chosen)
+    corrections = {
+        id_: from_json(scores) for id_, scores in connection.execute(rescored.order_by("number"))
+    }
+    # A skip that scored 0 steered the picks after it, so leaving it out would bias the estimates.
+    answers = (
+        select(*sessions.c["id", "examinee_id"], *steps.c["item_id", "score", "response"])
+        .join(steps)
+        .where(*chosen, steps.c.outcome.in_(["answered", "skipped"]), steps.c.score.is_not(None))
+        .order_by(sessions.c.id, steps.c.position)
+        .execution_options(yield_per=10_000)
+    )
+    as_text = cache(lambda document: response_text(document and from_json(document)))
+    names: dict[str, None] = {}
+    examinees, items, scores, raw, last = array("i"), array("i"), array("b"), [], None
+    for session_id, examinee_id, item_id, score, response in connection.execute(answers):
+        if item_id not in position_of:
+            continue
+        if session_id != last:
+            names[examinee_id if examinee_id and examinee_id not in names else session_id] = None
+            last, corrected = session_id, corrections.get(session_id, {})
+        examinees.append(len(names) - 1)
+        items.append(position_of[item_id])
+        scores.append(corrected.get(item_id, score))
+        raw.append(as_text(response))
+    used, places = np.unique(np.array(items), return_inverse=True)
+    return Responses(
+        list(names),
+        [item_ids[position] for position in used],
+        np.array(examinees),
+        places.astype(np.int32),
+        np.array(scores),
+        np.array(raw, dtype=object) if any(raw) else None,
+    )

@@ -1,0 +1,350 @@
+"""Stored sessions. A call returns only once what it changed is durably committed.
+
+Open sessions are cached, but the cache is never believed: a step counts only if the database takes
+its row, and any other reply comes after a look at the database. So any process can serve any
+session at any time.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import math
+import secrets
+import threading
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from cachetools import TTLCache
+from sqlalchemy import bindparam, exc, select
+
+from catsdk.bank import Item, Response
+from catsdk.engine.log import SessionLog, Step
+from catsdk.engine.result import Result
+from catsdk.errors import SessionError
+from catsdk.store import steps as rows
+from catsdk.store.banks import Banks
+from catsdk.store.database import Database
+from catsdk.store.designs import Designs
+from catsdk.store.records import Records, SessionRecord, no_session
+from catsdk.store.tables import sessions, steps
+
+if TYPE_CHECKING:
+    from catsdk.engine.adaptive_test import AdaptiveTest
+    from catsdk.engine.audit import Audit
+    from catsdk.engine.session import Session
+
+_SESSIONS_KEPT, _SECONDS_KEPT = 10_000, 3600
+
+
+@dataclass(frozen=True, slots=True)
+class SessionState:
+    """A session after `answered` items: either an `item` waits, or there is a final `result`.
+
+    `theta` and `se` are the running estimate. Neither they nor all of `item`, which holds its
+    key and parameters, are for the examinee's eyes.
+    """
+
+    id: str
+    design: str
+    examinee_id: str | None
+    answered: int
+    item: Item | None
+    result: Result | None
+    theta: float
+    se: float
+    seconds_left: float | None
+    test: AdaptiveTest
+
+    @property
+    def finished(self) -> bool:
+        return self.item is None
+
+
+class _Held(NamedTuple):
+    """A session as the database had it at some time. One thread at a time holds it."""
+
+    id: str
+    design: str
+    owner: str | None
+    session: Session
+    result: Result | None = None
+
+
+class Sessions(Records):
+    """Wherever `owner` is given, the sessions of anyone else do not exist."""
+
+    def __init__(self, database: Database, banks: Banks, designs: Designs) -> None:
+        super().__init__(database, banks)
+        self._designs = designs
+        self._append = rows.appending(database)
+        self._open: TTLCache[str, _Held] = TTLCache(_SESSIONS_KEPT, _SECONDS_KEPT)
+        self._open_lock = threading.Lock()
+
+    def start(
+        self,
+        design: str,
+        *,
+        examinee_id: str | None = None,
+        owner: str | None = None,
+        request_id: str | None = None,
+        repeat_items: bool = False,
+        excluded: Iterable[str] | None = None,
+        **opening: Any,
+    ) -> SessionState:
+        """Begin a session of a stored design. `opening` goes to `AdaptiveTest.start`.
+
+        Starting again with the same `request_id`, design, examinee and owner gives the same
+        session. In an ability test, an examinee gets no item from an earlier session of this
+        design and owner, unless `repeat_items` is set.
+        """
+        request = None
+        if request_id is not None:
+            key = rows.as_json([request_id, design, examinee_id, owner])
+            request = hashlib.sha256(key.encode()).hexdigest()
+            if earlier := self._requested(request):
+                return self.load(earlier, owner)
+        name, version, bank_version = self._designs.current(design)
+        test = self._designs.built(name, version, bank_version)
+        if examinee_id and not repeat_items and test.design.purpose == "ability":
+            excluded = [*(excluded or ()), *self._seen(test, name, str(examinee_id), owner)] or None
+        session = test.start(examinee_id=examinee_id, excluded=excluded, **opening)
+        if session.next_item() is None:
+            raise SessionError("no item is open to this examinee")
+        held = _Held(_new_id(), name, owner, session)
+        header = {
+            "id": held.id,
+            "design": name,
+            "design_version": version,
+            "bank": test.bank.name,
+            "bank_version": bank_version,
+            "examinee_id": session.examinee_id,
+            "owner": owner,
+            "request": request,
+            "started": session.steps[0].asked_at,
+            "opening": rows.as_json(session.opening),
+            "plugins": rows.as_json(test.plugin_versions),
+        }
+        try:
+            with self._database.transaction() as connection:
+                connection.execute(sessions.insert(), header)
+                connection.execute(steps.insert(), rows.last_row(held.id, name, session))
+        except exc.IntegrityError:
+            if request and (rival := self._requested(request)):
+                return self.load(rival, owner)
+            raise
+        return self._release(held)
+
+    def load(self, session_id: str, owner: str | None = None) -> SessionState:
+        """Where a session stands, with the same item waiting. Ends it if its time is up."""
+        return self._act(session_id, owner, lambda session: None)
+
+    def answer(
+        self,
+        session_id: str,
+        item_id: str,
+        score: int | None = None,
+        response: Response | None = None,
+        owner: str | None = None,
+    ) -> SessionState:
+        """Commit an answer together with the next pick, as `Session.answer` takes it.
+
+        A repeat changes nothing. A different answer to the same item raises `AnswerConflict`.
+        """
+        return self._act(session_id, owner, lambda s: s.answer(item_id, score, response), item_id)
+
+    def skip(self, session_id: str, item_id: str, owner: str | None = None) -> SessionState:
+        return self._act(session_id, owner, lambda session: session.skip(item_id), item_id)
+
+    def abandon(self, session_id: str, owner: str | None = None) -> SessionState:
+        """End a session because the examinee left. One that is over stays as it is."""
+
+        def leave(session: Session) -> None:
+            session.next_item()  # if the time is up, that is the reason
+            session.abandon()
+
+        return self._act(session_id, owner, leave)
+
+    def abandon_idle(self, seconds: float, **filters: Any) -> Sequence[str]:
+        """Abandon the open sessions whose item has waited this long. Returns their ids."""
+        ended = []
+        for record in self.each(finished=False, **filters):
+            if self._act(record.id, None, _leave_if_idle(seconds)).finished:
+                ended.append(record.id)
+        return ended
+
+    def result(self, session_id: str, owner: str | None = None) -> Result:
+        """The final result as stored, or as last rescored; of an open session, that so far."""
+        return (
+            self.record(session_id, owner).result
+            or self.load(session_id, owner).result
+            or self._read(session_id, owner).session.result
+        )
+
+    def log(self, session_id: str, owner: str | None = None) -> SessionLog:
+        """All that happened, with the original scores. `test_of(record).resume` takes it."""
+        record, found = self._record_and_steps(session_id, owner)
+        log = self.test_of(record).log_of(record.opening, [*found], record.stop_reason)
+        return log.model_copy(update={"plugins": record.plugins})
+
+    def audit(self, session_id: str, owner: str | None = None) -> Audit:
+        """Pick and score again from the stored answers, and compare with what was stored."""
+        from catsdk.engine.audit import Audit, audit
+
+        log, record = self.log(session_id, owner), self.record(session_id, owner)
+        replay = audit(self.test_of(record), log)
+        stored = log.stop_reason and record.original_result
+        changed = _result_differences(stored, replay.result) if stored else []
+        return Audit(replay.differences + changed, replay.result)
+
+    def test_of(self, record: SessionRecord) -> AdaptiveTest:
+        return self._designs.built(record.design, record.design_version, record.bank_version)
+
+    def erase(self, examinee_id: str, owner: str | None = None) -> int:
+        erased = super().erase(examinee_id, owner)
+        with self._open_lock:
+            for held in tuple(self._open.values()):
+                if held.session.examinee_id == examinee_id:
+                    self._open.pop(held.id, None)
+        return erased
+
+    def _act(
+        self,
+        session_id: str,
+        owner: str | None,
+        action: Callable[[Session], object],
+        item_id: str | None = None,
+    ) -> SessionState:
+        held = self._take(session_id, owner)
+        if held is not None and held.session.steps[-1].item_id != item_id:
+            held = self._catch_up(held)
+        # From here a cached session is current, or is about to settle its waiting item.
+        while True:
+            held = held or self._read(session_id, owner)
+            session, position = held.session, rows.position_of(held.session)
+            action(session)
+            session.next_item()
+            if rows.position_of(session) == position:
+                return self._release(held)
+            if session.finished:
+                held = held._replace(result=session.result)
+            if self._commit(held):
+                return self._release(held)
+            held = None
+
+    def _commit(self, held: _Held) -> bool:
+        """False if another step got there first, or the session has been erased."""
+        row = rows.last_row(held.id, held.design, held.session)
+        try:
+            if held.result is None:
+                with self._database.write() as connection:
+                    return connection.execute(self._append, row).rowcount == 1
+            ending = {"finished": row["answered_at"], "result": rows.as_json(held.result)}
+            with self._database.transaction() as connection:
+                if won := connection.execute(self._append, row).rowcount == 1:
+                    connection.execute(_END, ending | {"session": held.id})
+            return won
+        except exc.IntegrityError:
+            return False
+
+    def _take(self, session_id: str, owner: str | None) -> _Held | None:
+        with self._open_lock:
+            held = self._open.pop(session_id, None)
+        return held if held and owner in (None, held.owner) else None
+
+    def _release(self, held: _Held) -> SessionState:
+        session, result = held.session, held.result
+        state = SessionState(
+            id=held.id,
+            design=held.design,
+            examinee_id=session.examinee_id,
+            answered=rows.position_of(session),
+            item=None if result else session.test.bank[session.steps[-1].item_id],
+            result=result,
+            theta=result.theta if result else session.cohort.theta.item(),
+            se=result.se if result else session.cohort.se.item(),
+            seconds_left=None if result else session.seconds_left,
+            test=session.test,
+        )
+        if result is None:
+            with self._open_lock:
+                self._open[held.id] = held
+        return state
+
+    def _catch_up(self, held: _Held) -> _Held | None:
+        """With the steps that other processes have added. None where it must be read afresh."""
+        with self._database.connect() as connection:
+            found = rows.read_rows(connection, held.id, rows.position_of(held.session))
+        return held if len(found) == 1 else None
+
+    def _read(self, session_id: str, owner: str | None) -> _Held:
+        from catsdk.engine.session import Session
+
+        record, found = self._record_and_steps(session_id, owner)
+        session = Session(self.test_of(record), record.opening)
+        for step in found:
+            session.restore(step)
+        session.stop_reason = record.stop_reason
+        return _Held(record.id, record.design, record.owner, session, record.result)
+
+    def _record_and_steps(
+        self, session_id: str, owner: str | None
+    ) -> tuple[SessionRecord, Sequence[Step]]:
+        record = self.record(session_id, owner)
+        if not (found := self.steps(record)):
+            raise no_session(session_id)
+        if found[-1].outcome != "pending" and record.result is None:
+            record = self.record(session_id, owner)  # it ended between the two reads
+        return record, found
+
+    def _requested(self, request: str) -> str | None:
+        with self._database.connect() as connection:
+            return connection.scalar(select(sessions.c.id).filter_by(request=request))
+
+    def _seen(
+        self, test: AdaptiveTest, design: str, examinee_id: str, owner: str | None
+    ) -> Sequence[str]:
+        """The items of earlier attempts. Refuses where too few others remain for a whole test."""
+        query = select(steps.c.pick).join(sessions).where(steps.c.pick.is_not(None))
+        earlier = sessions.c.examinee_id == examinee_id, sessions.c.design == design
+        with self._database.connect() as connection:
+            picks = connection.scalars(query.where(*earlier, sessions.c.owner == owner)).all()
+        seen = sorted(id_ for id_ in {rows.read_pick(p).item_id for p in picks} if id_ in test.bank)
+        left = test.live_items - sum(test.measurement.live[test.bank.position(id_)] for id_ in seen)
+        stop = test.design.stop
+        if left < (needed := min(stop.max_items or stop.min_items or 1, test.live_items)):
+            raise SessionError(
+                f"this examinee has seen all but {left} of the live items, and the test needs "
+                f"{needed}; add items, or allow repeats with repeat_items"
+            )
+        return seen
+
+
+_END = sessions.update().where(sessions.c.id == bindparam("session"))
+
+
+def _new_id() -> str:
+    """The time in microseconds, so that ids sort in the order of starting, then 72 random bits."""
+    return f"{time.time_ns() // 1000:014x}{secrets.token_hex(9)}"
+
+
+def _leave_if_idle(seconds: float) -> Callable[[Session], None]:
+    def leave(session: Session) -> None:
+        waiting = session.next_item()
+        if waiting and session.test.clock() - session.steps[-1].asked_at >= seconds:
+            session.abandon()
+
+    return leave
+
+
+def _result_differences(stored: Result, replayed: Result) -> list[str]:
+    def differs(old: Any, new: Any) -> bool:
+        numbers = isinstance(old, float) and isinstance(new, float)
+        return not math.isclose(old, new, abs_tol=1e-6) if numbers else old != new
+
+    return [
+        f"the stored {name} is {getattr(stored, name)}, but it comes to {getattr(replayed, name)}"
+        for name in ("theta", "se", "scores", "complete", "level", "scaled")
+        if differs(getattr(stored, name), getattr(replayed, name))
+    ]

@@ -1,0 +1,84 @@
+"""A session's steps, to and from their rows."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
+
+from pydantic import TypeAdapter
+from pydantic_core import PydanticSerializationError, from_json, to_json
+from sqlalchemy import Connection, Row, bindparam, select
+
+from catsdk.bank import Response
+from catsdk.engine.log import Step
+from catsdk.errors import DataError
+from catsdk.store.database import Database
+from catsdk.store.tables import steps
+
+if TYPE_CHECKING:
+    from catsdk.engine.session import Session
+
+read_pick = TypeAdapter(Step).validate_json
+
+_ANSWER = "item_id", "outcome", "score", "response", "answered_at"
+_FROM_POSITION = (
+    select(*steps.c["pick", *_ANSWER[1:]])
+    .where(steps.c.session_id == bindparam("id"), steps.c.position >= bindparam("start"))
+    .order_by(steps.c.position)
+)
+
+
+def position_of(session: "Session") -> int:
+    """How many of its items are settled, which is the number of its last row."""
+    return len(session.steps) - (not session.finished)
+
+
+def last_row(session_id: str, design: str, session: "Session") -> dict[str, Any]:
+    position = position_of(session)
+    row = dict.fromkeys(steps.c.keys()) | {"session_id": session_id, "position": position}
+    if position:
+        settled = session.steps[position - 1]
+        row |= {name: getattr(settled, name) for name in _ANSWER}
+        row["response"] = None if settled.response is None else as_json(settled.response)
+    if not session.finished:
+        row["pick"] = as_json(session.steps[-1])
+        row["uncounted"] = None if session.test.tally is None else design
+    return row
+
+
+def appending(database: Database) -> Any:
+    """An insert that adds no row unless the one before it is the session's last."""
+    values = {column.name: bindparam(column.name, type_=column.type) for column in steps.c}
+    after_previous = select(*values.values()).where(
+        steps.c.session_id == values["session_id"], steps.c.position == values["position"] - 1
+    )
+    insert = database.upsert(steps).from_select(list(values), after_previous)
+    return insert.on_conflict_do_nothing().execution_options(preserve_rowcount=True)
+
+
+def read_rows(connection: Connection, session_id: str, start: int = 0) -> Sequence[Row[Any]]:
+    return connection.execute(_FROM_POSITION, {"id": session_id, "start": start}).all()
+
+
+def steps_of(rows: Sequence[Row[Any]]) -> list[Step]:
+    """The steps that these consecutive rows picked. The last may be waiting."""
+    found = []
+    for before, (_, outcome, score, response, answered_at) in pairwise(rows):
+        step = read_pick(before[0])
+        step.outcome, step.score, step.answered_at = outcome, score, answered_at
+        step.response = response and from_json(response)
+        found.append(step)
+    if rows and rows[-1].pick is not None:
+        found.append(read_pick(rows[-1].pick))
+    return found
+
+
+def response_text(response: Response | None) -> str | None:
+    """Several ticks are joined, as in a response file."""
+    return "|".join(response) if isinstance(response, list) else response
+
+
+def as_json(value: object) -> str:
+    try:
+        return to_json(value, inf_nan_mode="constants").decode()
+    except PydanticSerializationError as error:
+        raise DataError(f"this cannot be stored: {error}") from None
