@@ -17,6 +17,7 @@ COMMANDS = {
     "demo": "See an adaptive test at work.",
     "plugins": "List, install and create plugins.",
     "score": "Score a file of responses.",
+    "sessions": "List, export, audit, rescore and erase stored sessions.",
     "simulate": "Try designs on simulated examinees.",
     "take": "Sit a test in the terminal.",
     "train": "Train a selector on responses or on the bank alone.",
