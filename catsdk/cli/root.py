@@ -15,6 +15,7 @@ COMMANDS = {
     "calibrate": "Estimate item parameters from responses.",
     "db": "Back up and restore the database.",
     "demo": "See an adaptive test at work.",
+    "designs": "Store designs for the service.",
     "plugins": "List, install and create plugins.",
     "score": "Score a file of responses.",
     "sessions": "List, export, audit, rescore and erase stored sessions.",
