@@ -14,7 +14,11 @@ def catsdk_models() -> Offers:
 
 @hookimpl
 def catsdk_selectors() -> Offers:
-    return {**_in("mepv", mepv="LeastPosteriorVariance"), **_in("random", random="Random")}
+    return {
+        **_in("mepv", mepv="LeastPosteriorVariance"),
+        **_in("random", random="Random"),
+        **_in("fixed", fixed="FixedForm"),
+    }
 
 
 @hookimpl

@@ -1,7 +1,6 @@
 """The options that describe a test, shared by the commands that build one."""
 
 import functools
-import tomllib
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from catsdk.cli.arguments import existing_file
+from catsdk.notation import parse_setting
 
 if TYPE_CHECKING:
     from catsdk import AdaptiveTest, Bank
@@ -101,17 +101,6 @@ def design_options(command: Callable[..., Any]) -> Callable[..., Any]:
         ),
     ]
     return functools.reduce(lambda wrapped, option: option(wrapped), reversed(options), gathered)
-
-
-def parse_setting(text: str) -> tuple[str, Any]:
-    """KEY=VALUE, where the value is read as TOML, or else is text."""
-    key, equals, value = text.partition("=")
-    if not equals:
-        raise click.BadParameter(f"expected KEY=VALUE, not {text!r}")
-    try:
-        return key.strip(), tomllib.loads(f"value = {value}")["value"]
-    except tomllib.TOMLDecodeError:
-        return key.strip(), value
 
 
 def parse_choice(text: str) -> dict[str, Any]:

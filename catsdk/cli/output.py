@@ -52,4 +52,4 @@ def progress_bar(title: str) -> Iterator[Callable[[int, int], None]]:
 def _cell(value: object) -> str:
     if value is None or value != value:
         return ""
-    return f"{value:.3f}" if isinstance(value, float) else printable(str(value))
+    return f"{value:z.3f}" if isinstance(value, float) else printable(str(value))

@@ -62,7 +62,7 @@ def audit(test: "AdaptiveTest", log: str | SessionLog) -> Audit:
     for number, step in enumerate(_before_each_pick(session, log), 1):
         if number > 1 and (reason := session.due_stop()):
             differences.append(f"step {number}: the test should have ended ({reason})")
-        pick = test.loop.choose(session.cohort, session.cohort.pool).item()
+        pick = test.loop.pick(session.cohort).item()
         if pick != test.bank.position(step.item_id):
             picked = test.bank.items[pick].id if pick >= 0 else "nothing"
             differences.append(f"step {number}: {step.item_id} was given, but {picked} is picked")

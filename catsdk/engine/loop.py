@@ -11,13 +11,16 @@ from catsdk.bank import Prior
 from catsdk.engine.scorer import Scorer
 from catsdk.errors import DesignError
 from catsdk.plugin.cohort import Choose, Cohort
+from catsdk.plugin.draws import draw_scores, draw_traits, examinee_keys
 from catsdk.plugin.kernels import Keys
 from catsdk.plugin.measurement import UNSCORED
+from catsdk.plugin.registry import installed
 from catsdk.plugin.strategies import Control, Selector, StoppingRule
 
 GOING = -1
 EXHAUSTED = 0
 LONGEST = 1
+_TRIAL_EXAMINEES = 100
 
 
 class StepLoop:
@@ -42,6 +45,9 @@ class StepLoop:
             name: scorer.build("stopping_rules", name, options)
             for name, options in design.stop.rules.items()
         }
+        for name in design.controls:
+            for rival in set(installed().load("controls", name).conflicts) & set(design.controls):
+                raise DesignError(f"a design cannot have both {name} and {rival}")
         controls = {
             name: scorer.build("controls", name, options, self.selector)
             for name, options in design.controls.items()
@@ -57,6 +63,8 @@ class StepLoop:
         self._estimate = scorer.estimator.estimate
         self.pretests = ~scorer.measurement.live
         """[J]: an item that is given although it is not live goes unscored."""
+        for control in self.controls.values():
+            control.vet(self._typical_length)
 
     def start(
         self, keys: Keys, prior: Prior | None = None, candidates: Ints | None = None
@@ -65,6 +73,13 @@ class StepLoop:
         for rule in self.rules.values():
             rule.observe(cohort)
         return cohort
+
+    def pick(self, cohort: Cohort) -> Ints:
+        """[N]: the next items, or `NOTHING`."""
+        pool = cohort.pool
+        for control in self.controls.values():
+            pool = control.discourage(cohort, pool)
+        return self.choose(cohort, pool)
 
     def record(self, cohort: Cohort, items: Ints | int, scores: Ints | int) -> None:
         cohort.belief.update(items, scores)
@@ -134,7 +149,7 @@ class StepLoop:
                 if not len(rows):
                     return
                 cohort = cohort.take(rows)
-            items = self.choose(cohort, cohort.pool)
+            items = self.pick(cohort)
             if (
                 items.min() < 0
                 and (rows := leave(np.where(items < 0, EXHAUSTED, GOING))) is not None
@@ -147,3 +162,15 @@ class StepLoop:
                 scores = np.where(self.pretests[items], UNSCORED, scores)
             self.record(cohort, items, scores)
             yield cohort
+
+    def _typical_length(self) -> float:
+        if self.setting.fixed_length:
+            return self.setting.max_items
+        measurement, keys = self.scorer.measurement, examinee_keys(0, _TRIAL_EXAMINEES)
+
+        def respond(cohort: Cohort, items: Ints) -> Ints:
+            traits = draw_traits(measurement, cohort.keys)
+            return draw_scores(measurement, cohort.keys, traits, items[:, None])[:, 0]
+
+        steps = self.run(self.start(keys), respond)
+        return sum((going.belief.scores[:, -1] >= 0).sum() for going in steps) / len(keys)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from catsdk import limits
 from catsdk.bank import Item, Response
 from catsdk.engine.log import Opening, Outcome, SessionLog, Step
 from catsdk.engine.loop import EXHAUSTED, GOING
@@ -77,7 +78,9 @@ class Session:
             response = str(response)
         elif not isinstance(response, str):
             response = _texts(response)
-        if score is None and response is not None and not "".join(response).strip():
+        text = "".join(response or "")
+        limits.RESPONSE_TEXT.check(len(text))
+        if score is None and not text.strip():
             self._submit(item_id, "skipped", None, None)
         else:
             self._submit(item_id, "answered", score, response)
@@ -139,8 +142,14 @@ class Session:
         return self.log.model_dump_json()
 
     def restore(self, step: Step) -> None:
-        """Take a step of a log as it was, without picking or counting it again."""
+        """Take a step of a log as it was, without picking or counting it again.
+
+        It may be a later state of the step that is waiting.
+        """
         item = self.test.bank.position(step.item_id)
+        if self._pending == item:
+            self.steps.pop()
+            self._pending = None
         if self._pending is not None or item in self.cohort.belief.items:
             raise SessionError(f"the log is damaged at item {step.item_id}")
         if step.score is not None:
@@ -186,7 +195,7 @@ class Session:
         loop, cohort, tally = self._loop, self.cohort, self.test.tally
         if tally is not None:
             cohort.usage = tally.snapshot()
-        item = loop.choose(cohort, cohort.pool).item()
+        item = loop.pick(cohort).item()
         if item < 0:
             self.stop_reason = loop.reasons[EXHAUSTED]
             return

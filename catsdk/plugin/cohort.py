@@ -41,6 +41,9 @@ class Pool(NamedTuple):
         """Bar these items, [N, B], as well."""
         return self._replace(barred=np.hstack([self.barred, items]))
 
+    def without_chances(self) -> Self:
+        return self._replace(chances=_NO_CHANCES)
+
     def take(self, rows: Ints) -> Self:
         return self._replace(
             mask_of=self.mask_of[rows],

@@ -107,16 +107,26 @@ class StoppingRule(Component, ABC):
 
 
 class Control(Component, ABC):
-    """Has a say in each pick. The controls of a test are nested, with the selector innermost."""
+    """Has a say in each pick. First every control may `discourage` items; then they `choose`,
+    nested inside one another with the selector innermost."""
 
     rank: ClassVar[int] = 0
-    """Lower ranks are further out, so they have the last word."""
+    """Lower is further out, and has the last word: pretest is -10, content 0 and exposure 10."""
+    conflicts: ClassVar[tuple[str, ...]] = ()
+    """The controls that cannot be in the same design."""
     bands: Sequence[float] | None = None
     """Set to be given `cohort.usage`: the abilities that divide it into bands, if any."""
 
     def __init__(self, setting: Setting, options: Any, selector: Selector) -> None:
         super().__init__(setting, options)
         self.selector = selector
+
+    def vet(self, typical_length: Callable[[], float]) -> None:
+        """Refuse the finished test, if need be. `typical_length` runs a small simulation."""
+
+    def discourage(self, cohort: Cohort, pool: Pool) -> Pool:
+        """Set the pool's `chances`. Unlike its masks, they yield to a blueprint."""
+        return pool
 
     @abstractmethod
     def choose(self, cohort: Cohort, pool: Pool, inner: Choose) -> Ints:
@@ -140,6 +150,13 @@ class Control(Component, ABC):
     def explain(self, cohort: Cohort, item: int) -> str | None:
         """For a cohort of one, a sentence on this control's part in picking `item`."""
         return None
+
+    def review(self, items: Ints) -> dict[str, dict[str, float]]:
+        """Findings on simulated tests, from their `items` [N, steps] padded with -1.
+
+        Reports show `broken_rules` as {rule: share of tests} and `over_cap` as {item: rate}.
+        """
+        return {}
 
 
 def plain_search(utilities: Callable[[Cohort, Ints], Floats], cohort: Cohort, pool: Pool) -> Ints:

@@ -12,9 +12,7 @@ from catsdk.arrays import Floats, Ints
 from catsdk.engine.adaptive_test import AdaptiveTest
 from catsdk.errors import DesignError
 from catsdk.plugin.cohort import Cohort
-from catsdk.plugin.draws import examinee_keys, normal, uniform
-from catsdk.plugin.kernels import Keys
-from catsdk.plugin.measurement import Measurement
+from catsdk.plugin.draws import draw_abilities, draw_scores, draw_traits, examinee_keys
 from catsdk.plugin.usage import Usage
 from catsdk.schema import Schema, refusing
 from catsdk.studies.study import Records, Study
@@ -57,13 +55,12 @@ def simulate(
     if examinees is None:
         examinees = 1000 if abilities is None else len(abilities)
     with refusing(DesignError, "simulate"):
-        seed = secrets.randbits(53) if seed is None else seed
+        seed = secrets.randbelow(10**6) if seed is None else seed
         plan = Conditions(seed=seed, examinees=examinees, **conditions)
     if test.timed and plan.seconds_per_item is None:
         raise DesignError("the design has a time limit, so the simulation needs seconds_per_item")
     if abilities is None:
-        noise = normal(examinee_keys(plan.seed, plan.examinees), "ability", 0)[:, 0]
-        abilities = test.bank.population.mean + test.bank.population.sd * noise
+        abilities = draw_abilities(test.measurement, examinee_keys(plan.seed, plan.examinees))
     if isinstance(workers, Workers):
         return _run(test, abilities, plan, workers, progress)
     with Workers(workers, cluster) as team:
@@ -141,10 +138,7 @@ def _sit(
     measurement, count = test.measurement, len(abilities)
     cohort = test.loop.start(examinee_keys(plan.seed, count, first))
     cohort.numbers, cohort.usage = np.arange(count), usage
-    noise = np.zeros((count, 1))
-    if measurement.dimensions > 1:
-        noise = normal(cohort.keys, "traits", np.arange(measurement.dimensions))
-    traits = measurement.traits_at(abilities, noise)
+    traits = draw_traits(measurement, cohort.keys, abilities)
     estimates, errors, stops = cohort.theta.copy(), cohort.se.copy(), np.zeros(count, np.int8)
     steps = []
 
@@ -153,9 +147,8 @@ def _sit(
             np.add.at(given, (test.loop.bands(cohort), items), 1)
         cohort.seconds += plan.seconds_per_item or 0
         own = traits if len(cohort) == count else traits[cohort.numbers]
-        return draw_scores(measurement, cohort.keys, own, items[:, None], plan.slip, plan.guess)[
-            :, 0
-        ]
+        luck = plan.slip, plan.guess
+        return draw_scores(measurement, cohort.keys, own, items[:, None], *luck)[:, 0]
 
     def finish(cohort: Cohort, rows: Ints, reasons: Ints) -> None:
         numbers = cohort.numbers[rows]
@@ -167,25 +160,3 @@ def _sit(
         last = belief.items[:, -1].astype(np.int32), belief.scores[:, -1].astype(np.int8)
         steps.append((going.numbers if len(going) < count else slice(None), *last, going.theta))
     return Records.of(estimates, errors, stops, steps)
-
-
-def draw_scores(
-    measurement: Measurement,
-    keys: Keys,
-    traits: Floats,
-    items: Ints,
-    slip: float = 0,
-    guess: float = 0,
-) -> Ints:
-    """[N, K]: what examinees of these traits score on `items` [N or 1, K], whenever asked."""
-    chances = measurement.probabilities(traits, items)
-    draws = uniform(keys, "answer", items)
-    scores = np.zeros(draws.shape, dtype=np.int64)
-    for score in range(chances.shape[-1] - 1, 0, -1):
-        draws -= chances[..., score]
-        scores += draws < 0
-    if slip or guess:
-        luck = uniform(keys, "luck", items)
-        top = measurement.categories[items] - 1
-        scores = np.where(luck < slip, 0, np.where(luck > 1 - guess, top, scores))
-    return scores

@@ -156,6 +156,12 @@ class Study:
         counts = np.bincount(self._stops).tolist()
         return {self.test.loop.reasons[stop]: count for stop, count in enumerate(counts) if count}
 
+    @cached_property
+    def findings(self) -> dict[str, dict[str, float]]:
+        """What the design's controls found, such as `broken_rules` and `over_cap`."""
+        reviews = (control.review(self.items) for control in self.test.loop.controls.values())
+        return {name: found for review in reviews for name, found in review.items()}
+
     def by_step(self) -> list[dict[str, Any]]:
         """After each step, with those who have finished counted at their final estimate."""
         rows = []
@@ -182,7 +188,7 @@ class Study:
     def summary(self) -> dict[str, Any]:
         measures = (
             "bias rmse mean_length reliability classification_accuracy max_exposure overlap "
-            "unused_items stop_reasons"
+            "unused_items stop_reasons findings"
         )
         return {
             "examinees": len(self.thetas),

@@ -1,0 +1,213 @@
+"""Exposure control. Its methods combine, and hold for every selector."""
+
+import math
+from collections.abc import Callable
+from functools import lru_cache
+from itertools import pairwise
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from catsdk import DesignError
+from catsdk.builtin.rate_cap import RateCap
+from catsdk.plugin import (
+    Choose,
+    Cohort,
+    Control,
+    Floats,
+    GridMeasurement,
+    Ints,
+    Pool,
+    Schema,
+    Selector,
+    Setting,
+    Usage,
+    choose_for,
+    listed,
+    plain_search,
+    refusing,
+    uniform,
+)
+
+_RECALLED = "exposure.recalled"
+
+
+class SympsonHetter(Schema):
+    """The file that tuning writes: each listed item is given with this chance once selected."""
+
+    format_version: Literal[1] = 1
+    max_rate: float = Field(gt=0, le=1)
+    chances: dict[str, Annotated[float, Field(gt=0, le=1)]]
+
+
+class ExposureOptions(Schema):
+    max_rate: float | None = Field(None, gt=0, le=1)
+    ranges: tuple[float, ...] = Field((), max_length=20)
+    randomesque: int = Field(1, ge=1, le=100)
+    strata: int = Field(1, ge=1, le=20)
+    progressive: float | None = Field(None, gt=0)
+    sympson_hetter: str | None = None
+
+    @model_validator(mode="after")
+    def _check_methods(self) -> Self:
+        if self.ranges and self.max_rate is None:
+            raise ValueError("ranges need a max_rate")
+        if any(low >= high for low, high in pairwise(self.ranges)):
+            raise ValueError("ranges are the abilities between ranges, and must increase")
+        if self.max_rate and self.sympson_hetter:
+            raise ValueError("give max_rate or sympson_hetter, not both")
+        return self
+
+
+class Exposure(Control):
+    """Where its restrictions leave an examinee no item, they yield: the test is never cut short."""
+
+    Options = ExposureOptions
+    rank = 10
+
+    def __init__(self, setting: Setting, options: Any, selector: Selector) -> None:
+        super().__init__(setting, options, selector)
+        self._rate: float | None = options.max_rate
+        self._cap = RateCap(setting.bank, options.max_rate or 1)
+        self.bands = options.ranges if options.max_rate else None
+        self._fixed_chances = self._strata() * self._tuned_chances()
+        self._restricts = bool(options.max_rate or (self._fixed_chances < 1).any())
+        self._capped = lru_cache(2)(self._cap.chances)
+        self._chances = lru_cache(2)(self._chances_under)
+
+    def vet(self, typical_length: Callable[[], float]) -> None:
+        live = int(self.measurement.live.sum())
+        room = live * (self._rate or 1) * (1 + 1e-9)
+        if self._rate and room < self.setting.max_items and room < (length := typical_length()):
+            rate, items = math.ceil(100 * length / live) / 100, math.ceil(length / self._rate)
+            raise DesignError(
+                f"the cap cannot be met: {live} live items × {self._rate:g} is {room:.1f} items "
+                f"for each test, and a test has {length:.1f}. Raise the cap to at least {rate}, "
+                f"or have {items} items"
+            )
+
+    def horizon(self, tests: int) -> int:
+        return self._cap.horizon(tests)
+
+    def discourage(self, cohort: Cohort, pool: Pool) -> Pool:
+        if not self._restricts:
+            return pool
+        if _RECALLED in cohort.memory:
+            chances, row = cohort.memory[_RECALLED] * self._fixed_chances, pool.chance_of
+        else:
+            chances, row = self._chances(cohort.usage), self._band(cohort) * self.options.strata
+        if self.options.strata > 1:
+            row = row + cohort.counted * self.options.strata // self.setting.max_items
+        return pool._replace(chances=chances, chance_of=row)
+
+    def choose(self, cohort: Cohort, pool: Pool, inner: Choose) -> Ints:
+        def choose(cohort: Cohort, pool: Pool) -> Ints:
+            return self._among_best(
+                cohort, pool, self._progressive if self.options.progressive else inner
+            )
+
+        picks = choose(cohort, pool)
+        if self._restricts and picks.min() < 0:
+            with_credit = pool._replace(chances=np.ceil(pool.chances))
+            for wider in with_credit, pool.without_chances():
+                choose_for(picks, picks < 0, cohort, wider, choose)
+        return picks
+
+    def note(self, cohort: Cohort, item: int, earlier: list[Any]) -> Any:
+        if cohort.usage is None:
+            return None
+        chances = self._capped(cohort.usage)[self._band(cohort).item()]
+        return self._cap.note(cohort, chances, earlier) or None
+
+    def recall(self, cohort: Cohort, notes: list[Any]) -> None:
+        if self.bands is not None:
+            cohort.memory[_RECALLED] = self._cap.recalled(notes)
+
+    def explain(self, cohort: Cohort, item: int) -> str | None:
+        if not self.measurement.live[item]:
+            return None
+        items, pool = cohort.pool.items(), self.discourage(cohort, cohort.pool)
+        held = (cohort.pool.eligible(cohort, items) & ~pool.eligible(cohort, items)).sum()
+        remarks = {
+            f"Exposure control held back {held} items.": held,
+            "This one was among them, but was needed.": not pool.eligible(
+                cohort, np.array([[item]])
+            ),
+            f"It was drawn from the best {self.options.randomesque}.": self.options.randomesque > 1,
+            "Chance had a part in the ranking.": self.options.progressive,
+        }
+        return " ".join(remark for remark, holds in remarks.items() if holds) or None
+
+    def review(self, items: Ints) -> dict[str, dict[str, float]]:
+        if self._rate is None:
+            return {}
+        rates = np.bincount(items[items >= 0], minlength=len(self.setting.bank)) / len(items)
+        allowance = 0.1 * self._rate + self._cap.horizon(0) / len(items)
+        over = np.flatnonzero((rates > self._rate + allowance) & self.measurement.live)
+        return {"over_cap": {self.setting.bank.items[j].id: float(rates[j]) for j in over}}
+
+    def _band(self, cohort: Cohort) -> Ints:
+        if cohort.usage is None or not self.bands:
+            return cohort.pool.chance_of
+        return np.searchsorted(self.bands, cohort.theta)
+
+    def _chances_under(self, usage: Usage | None) -> Floats:
+        """[bands × strata, J]"""
+        if usage is None:
+            return self._fixed_chances
+        return (self._capped(usage)[:, None] * self._fixed_chances).reshape(
+            -1, len(self.setting.bank)
+        )
+
+    def _among_best(self, cohort: Cohort, pool: Pool, choose: Choose) -> Ints:
+        """Randomesque: the k-th best replaces the pick with chance 1 / k, which makes all equal."""
+        picks = latest = choose(cohort, pool)
+        for place in range(2, self.options.randomesque + 1):
+            pool = pool.without(latest[:, None])
+            latest = choose(cohort, pool)
+            luck = uniform(cohort.keys, f"randomesque {place}", cohort.step)[:, 0]
+            picks = np.where((latest >= 0) & (luck * place < 1), latest, picks)
+        return picks
+
+    def _progressive(self, cohort: Cohort, pool: Pool) -> Ints:
+        """Revuelta and Ponsoda (1998): chance gives way to utility as the test goes on."""
+
+        def blended(part: Cohort, items: Ints) -> Floats:
+            utilities = self.selector.utilities(part, items)
+            left = part.pool.eligible(part, items) & np.isfinite(utilities)
+            low = utilities.min(axis=1, keepdims=True, where=left, initial=1e300)
+            high = utilities.max(axis=1, keepdims=True, where=left, initial=-1e300)
+            merit = np.where(left, utilities - low, 0) / np.maximum(high - low, 1e-300)
+            weight = (part.counted[:, None] / self.setting.max_items) ** self.options.progressive
+            return weight * merit + (1 - weight) * uniform(
+                part.keys, f"progressive {part.step}", items
+            )
+
+        return plain_search(blended, cohort, pool)
+
+    def _strata(self) -> Floats:
+        """[strata, J]: flat items first, each stratum spanning all difficulties (Chang, Qian and
+        Ying 2001)."""
+        count, items = self.options.strata, np.flatnonzero(self.measurement.live)
+        if count == 1:
+            return np.ones((1, len(self.setting.bank)))
+        if not isinstance(self.measurement, GridMeasurement):
+            raise DesignError("strata are layers of slope, so they need a one-dimensional model")
+        curves, places = self.measurement.curves, np.arange(len(items))
+        items = items[np.argsort(curves.difficulty[items], kind="stable")]
+        items = items[np.lexsort((curves.steepness[items], places // count))]
+        strata = np.zeros((count, len(self.setting.bank)))
+        strata[places % count, items] = 1
+        return strata
+
+    def _tuned_chances(self) -> Floats:
+        bank, name = self.setting.bank, self.options.sympson_hetter
+        if name is None:
+            return np.ones(len(bank))
+        with refusing(DesignError, f"{name} is not from `catsdk tune-exposure`"):
+            tuned = SympsonHetter.model_validate_json(self.setting.read(name))
+        if unknown := [item_id for item_id in tuned.chances if item_id not in bank]:
+            raise DesignError(f"{name} was tuned on another bank, which had {listed(unknown)}")
+        self._rate = tuned.max_rate
+        return np.array([tuned.chances.get(item.id, 1.0) for item in bank])

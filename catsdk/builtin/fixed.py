@@ -1,0 +1,84 @@
+"""A fixed form: the same items for everybody, whatever they answer."""
+
+from typing import Any
+
+import numpy as np
+
+from catsdk import DesignError
+from catsdk.plugin import (
+    Cohort,
+    Floats,
+    GridMeasurement,
+    Ints,
+    Pool,
+    Schema,
+    Selector,
+    Setting,
+    listed,
+)
+
+_NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(15)
+
+
+class FixedForm(Selector):
+    """Gives `items` in order. Without them, it assembles the form with the least error variance
+    over the population, taking the places still open to be filled as in an ideal form."""
+
+    class Options(Schema):
+        items: tuple[str, ...] | None = None
+
+    def __init__(self, setting: Setting, options: Any) -> None:
+        super().__init__(setting, options)
+        if options.items is not None:
+            self._form = np.array([setting.bank.position(id_) for id_ in options.items], dtype=int)
+            if idle := [
+                id_
+                for id_, j in zip(options.items, self._form, strict=True)
+                if not self.measurement.live[j]
+            ]:
+                raise DesignError(f"the fixed form has items that are not live: {listed(idle)}")
+            self._rank = np.full(len(setting.bank), -np.inf)
+            self._rank[self._form] = -np.arange(len(self._form))
+        elif not isinstance(self.measurement, GridMeasurement):
+            raise DesignError("only a one-dimensional fixed form can be assembled; list its items")
+        else:
+            population = setting.bank.population
+            self._prior = population.sd**-2
+            every = np.arange(len(setting.bank))[:, None]
+            theta = population.mean + population.sd * _NODES
+            self._information = self.measurement.curves.information(every, theta)
+            self._ideal = self._ideal_information()
+
+    def utilities(self, cohort: Cohort, items: Ints) -> Floats:
+        if self.options.items is not None:
+            return np.broadcast_to(self._rank[items], (len(cohort), items.shape[1]))
+        scored = cohort.belief.scores >= 0
+        held = (self._information[cohort.belief.items] * scored[..., None]).sum(axis=1)
+        open_share = np.maximum(0, 1 - (cohort.counted + 1) / self.setting.max_items)
+        return self._gain((held + open_share[:, None] * self._ideal)[:, None], items)
+
+    def best(self, cohort: Cohort, pool: Pool) -> Ints:
+        if self.options.items is None:
+            return super().best(cohort, pool)
+        if pool.candidates is None:
+            return pool.best(cohort, self._form[None], self._rank[self._form])
+        items = pool.items()
+        return pool.best(
+            cohort, np.where(self._rank[items] > -np.inf, items, -1), self._rank[items]
+        )
+
+    def _gain(self, others: Floats, items: Ints) -> Floats:
+        """How far each item lowers the mean error variance of a form that has `others`."""
+        before = self._prior + others
+        return (1 / before - 1 / (before + self._information[items])) @ _WEIGHTS / _WEIGHTS.sum()
+
+    def _ideal_information(self) -> Floats:
+        """Add the best item until the form is full, then give each place a second look."""
+        live = np.flatnonzero(self.measurement.live)
+        form: list[int] = []
+        for _ in range(2 * self.setting.max_items):
+            form = form[len(form) == self.setting.max_items :]
+            gains = self._gain(self._information[live[form]].sum(axis=0), live)
+            gains[form] = -np.inf
+            form.append(int(gains.argmax()))
+        return self._information[live[form]].sum(axis=0)
