@@ -1,0 +1,88 @@
+"""`catsdk demo`: an adaptive test at work, on the example bank."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from textwrap import shorten
+from typing import Any
+
+import click
+
+from catsdk.api import demo
+from catsdk.cli.arguments import db_option, output_file
+from catsdk.cli.output import json_option, print_json, print_table
+from catsdk.engine.result import Result
+from catsdk.store import Store
+
+
+@click.command("demo")
+@click.option(
+    "--ability",
+    type=click.FloatRange(-4, 4),
+    default=1.0,
+    show_default=True,
+    help="The true ability of the examinee who is followed.",
+)
+@click.option("--examinees", default=5000, show_default=True, help="Simulees in the comparison.")
+@click.option("--seed", default=1, show_default=True)
+@click.option(
+    "--report", type=output_file, default="catsdk-demo.html", show_default=True, help="The report."
+)
+@db_option
+@json_option
+def command(
+    ability: float, examinees: int, seed: int, report: Path, db: str | None, as_json: bool
+) -> None:
+    """Store the example bank, follow one test, and compare adaptive tests with a fixed form."""
+    from catsdk.reports.simulation import simulation_report
+
+    click.echo("Running the demo; the first run also compiles the engine...", err=True)
+    with Store(db) as store:
+        bank = demo.store_demo_bank(store)
+    session = demo.placement_test(bank).start(seed=seed)
+    turns = list(demo.answer_as_simulee(session, ability))
+    studies = demo.compare_with_fixed_form(bank, examinees, seed)
+    report.write_text(simulation_report(studies), encoding="utf-8")
+    summaries = {label: study.summary() for label, study in studies.items()}
+    if as_json:
+        followed = {"ability": ability, "steps": turns, "result": session.result}
+        print_json({"bank": bank.label, "test": followed, "studies": summaries, "report": report})
+        return
+    click.echo(f"\n1. The bank {bank.label} holds {len(bank)} mathematics items.")
+    click.echo("   They are model-written, and their parameters are simulated.\n")
+    _print_test(ability, turns, session.result)
+    _print_comparison(examinees, summaries)
+    click.echo(f"The report is in {report}")
+    click.echo(
+        f"Sit a test yourself: catsdk take {bank.name}{' (with the same --db)' if db else ''}"
+    )
+
+
+def _print_test(ability: float, turns: Sequence[demo.Turn], result: Result) -> None:
+    click.echo(f"2. A simulated examinee of ability {ability:g} sits a placement test.")
+    click.echo("   Each answer moves the estimate, and the next item is picked to suit it.")
+    rows = [
+        (
+            number,
+            shorten(turn.stem, 36, placeholder="…"),
+            f"{turn.difficulty:5.2f}",
+            "right" if turn.score else "wrong",
+            f"{turn.theta:5.2f} ± {turn.se:.2f}",
+        )
+        for number, turn in enumerate(turns, 1)
+    ]
+    print_table(["#", "Question", "Difficulty", "Answer", "Estimate"], rows)
+    ending = "The score is precise enough" if result.stop_reason == "se" else "The test ends"
+    click.echo(f"   {ending} after {len(turns)} items: {result.scaled:.0f} points.")
+    click.echo(
+        f"   The level is {result.level}, with probability {result.level_probability:.2f}.\n"
+    )
+
+
+def _print_comparison(examinees: int, summaries: dict[str, dict[str, Any]]) -> None:
+    click.echo(f"3. The same {examinees:,} simulated examinees sit three tests.")
+    click.echo("   The fixed form gives everyone the same items, picked to suit the population.")
+    rows = [
+        (label, f"{summary['mean_length']:.1f}", summary["rmse"], summary["reliability"])
+        for label, summary in summaries.items()
+    ]
+    print_table(["Test", "Mean length", "Error (RMSE)", "Reliability"], rows)
