@@ -1,0 +1,29 @@
+"""The model as the core sees it."""
+
+from pydantic import Field
+
+from catsdk import Bank
+from catsdk.plugin import CalibrationTask, Estimates, Precision, Schema, SelfCalibratingModel
+from catsdk_mirt.measurement import MirtMeasurement, Parameters
+
+
+class Mirt(SelfCalibratingModel):
+    Parameters = Parameters
+
+    class CalibrationOptions(Schema):
+        dimensions: int | None = Field(None, ge=1, le=32)
+        """How many traits to look for; 8 by default."""
+        by_concept: bool = False
+        """One trait for each concept, in place of `dimensions`."""
+        tolerance: float = Field(1e-5, gt=0)
+        """Stop when a round moves the mean log-likelihood of an answer by less than this."""
+        max_iterations: int = Field(300, ge=1, le=100_000)
+
+    @classmethod
+    def measurement(cls, bank: Bank, precision: Precision) -> MirtMeasurement:
+        return MirtMeasurement(bank, precision)
+
+    def calibrate(self, task: CalibrationTask) -> Estimates:
+        from catsdk_mirt.calibration import calibrate
+
+        return calibrate(task)
