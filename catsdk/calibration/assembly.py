@@ -1,6 +1,6 @@
 """The items that go into a calibration, and the bank that comes out of it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -84,7 +84,7 @@ class Assembly:
             examinees=len(screening.responses.examinee_ids),
             responses=len(screening.responses),
             anchors=int((self.fixed & screening.keep).sum()),
-            warnings=(*self._warnings(), *screening.warnings, *estimates.warnings),
+            warnings=(*self._warnings(estimates), *screening.warnings, *estimates.warnings),
         )
 
     def _bank(self, items: list[Item], estimates: Estimates, scale: str) -> Bank:
@@ -99,12 +99,11 @@ class Assembly:
             version=None,
         )
 
-    def _warnings(self) -> list[str]:
-        if not self._sources or not self._strangers:
-            return []
-        return [
-            f"Only the responses name these items, so they have no text: {listed(self._strangers)}."
-        ]
+    def _warnings(self, estimates: Estimates) -> Iterator[str]:
+        if not estimates.convergence.converged:
+            yield "The search did not converge: check the estimates before you deliver these items."
+        if self._sources and self._strangers:
+            yield f"Only the responses name these items, so they have no text: {listed(self._strangers)}."
 
     def _is_banked(self, item: Item) -> bool:
         return self.anchors is not None and item.id in self.anchors

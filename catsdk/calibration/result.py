@@ -19,6 +19,11 @@ class ItemEstimate(NamedTuple):
     standard_errors: dict[str, float]
     problem: str | None
 
+    def with_error(self, name: str) -> str:
+        """A parameter as `1.234 (0.056)`, or as much of that as is known."""
+        value, error = self.parameters.get(name), self.standard_errors.get(name)
+        return "" if value is None else f"{value:z.3f}" + (f" ({error:.3f})" if error else "")
+
 
 @dataclass(frozen=True, repr=False)
 class Calibration:
@@ -45,6 +50,13 @@ class Calibration:
         return {id_: item.problem for id_, item in self.items.items() if item.problem}
 
     @property
+    def by_problem(self) -> dict[str, list[str]]:
+        groups: dict[str, list[str]] = {}
+        for id_, problem in self.problems.items():
+            groups.setdefault(problem, []).append(id_)
+        return groups
+
+    @property
     def standard_errors(self) -> dict[str, dict[str, float]]:
         return {id_: item.standard_errors for id_, item in self.items.items()}
 
@@ -65,7 +77,6 @@ class Calibration:
     def summary(self) -> dict[str, Any]:
         """Everything but the bank, as plain data."""
         return {
-            "bank": self.bank.label if self.bank.version else None,
             "scale": self.bank.scale,
             "examinees": self.examinees,
             "responses": self.responses,

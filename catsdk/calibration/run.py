@@ -69,6 +69,8 @@ def calibrate(
         progress=progress or (lambda done, total: None),
     )
     models = list(compress(screening.models, keep))
+    if family is not None and not isinstance(settings.priors, bool):
+        raise DesignError("this model takes all of its priors or none: priors is true or false")
     if family is None:
         estimates = fit(task, models, screening.counts[keep], settings.priors)
     else:
@@ -81,7 +83,8 @@ def _check_something_is_left(screening: Screening, assembly: Assembly) -> None:
     if assembly.anchors is not None and not (screening.keep & assembly.fixed).any():
         raise DataError(
             "nothing links these responses to the bank's scale: nobody answered any of its live "
-            "items. Give them some of those, or calibrate without anchors onto a new scale"
+            "items. Give them some of those, or calibrate onto a new scale: without anchors, or "
+            "for stored sessions with --new-scale"
         )
     if (screening.keep & ~assembly.fixed).any():
         return

@@ -91,7 +91,7 @@ def _flaw(counts: list[int], fewest: int, pooled: list[int] | None) -> str | Non
     """Why an item cannot be estimated. `pooled` are the counts of all that share its steps."""
     total = sum(counts)
     if total < fewest:
-        return f"too few answers ({total}; {fewest} are needed)" if total else "no answers"
+        return f"too few answers (under {fewest})" if total else "no answers"
     if total == counts[0]:
         return "all wrong" if len(counts) == 2 else "every answer scored 0"
     if total == counts[-1]:

@@ -22,5 +22,9 @@ class EMOptions(Schema):
     tolerance: float = Field(0.001, ge=1e-5, le=1)
     """How near the maximum to stop: a root mean square over the parameters, in standard errors."""
     max_iterations: int = Field(500, ge=1, le=100_000)
+    prior_width: float = Field(1, ge=0.01, le=100)
+    """A factor on the SD of every item parameter's prior."""
+    slope_prior_width: float = Field(1, ge=0.01, le=100)
+    """A further factor, for the slope `a` alone."""
     points: int | None = Field(None, ge=11, le=1001)
     """Quadrature points. Left out, there are as many as the posteriors' width calls for."""

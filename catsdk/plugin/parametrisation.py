@@ -91,7 +91,8 @@ class SlopeIntercept(Parametrisation):
         if self.fixes_unit:
             return {}
         relative = x["slope"] * np.exp(-x["log_typical_slope"])
-        return {"a": (np.arcsinh(4 * relative) - np.arcsinh(4)) / 0.5}
+        too_steep = (x["slope"] / 6) ** 3  # a lognormal's upper tail would allow steps
+        return {"a": (np.arcsinh(4 * relative) - np.arcsinh(4)) / 0.5 + too_steep}
 
     def intercept_deviation(self, x: Named, intercept: Floats) -> Floats:
         """About the pull of half a right and half a wrong answer at the typical difficulty."""

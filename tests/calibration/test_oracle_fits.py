@@ -11,15 +11,22 @@ FITS = "lsat7_rasch lsat7_1pl lsat7_2pl sat12_2pl sat12_3pl science_grm science_
 
 
 @pytest.mark.parametrize("name", FITS.split())
-def test_the_fit_matches(name):
+@pytest.mark.parametrize(
+    ("options", "slack"),
+    [({"points": 61, "tolerance": 1e-4}, 1e-3), ({}, 1e-2)],
+    ids=["as-R", "own"],
+)
+def test_the_fit_matches(name, options, slack):
     reference = oracle("calibration")["fits"][name]
     data = oracle("calibration")["datasets"][reference["dataset"]]
     responses = Responses.from_matrix([list(map(int, r)) for r in data["rows"]], data["item_ids"])
     priors = ["c"] if "prior" in reference else False
-    result = calibrate(responses, name.partition("_")[2], priors=priors)
+    result = calibrate(responses, name.partition("_")[2], priors=priors, options=options)
 
     assert result.convergence.converged
-    assert result.convergence.log_likelihood == pytest.approx(reference["log_likelihood"], abs=1e-3)
+    assert result.convergence.log_likelihood == pytest.approx(
+        reference["log_likelihood"], abs=slack
+    )
     assert result.bank.population.sd**2 == pytest.approx(reference["latent_variance"], abs=1e-3)
     for item, errors in zip(reference["items"], reference["standard_errors"], strict=True):
         ours = result.items[item["item_id"]]

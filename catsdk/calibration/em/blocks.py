@@ -1,7 +1,7 @@
 """Items of one model and size, whose curves and derivatives are computed together."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -76,7 +76,8 @@ class FixedBlock(Block):
 class FreeBlock(Block):
     parametrisation: Parametrisation
     names: tuple[str, ...]
-    priors: bool | Collection[str]
+    prior_widths: Mapping[str, float]
+    """A factor on the SD of each deviation that is in use."""
 
     def parameters(self, local: Floats) -> Mapping[str, Floats]:
         """Flat, as in `Item.parameters`."""
@@ -98,8 +99,7 @@ class FreeBlock(Block):
 
     def deviations(self, local: Floats) -> Floats:
         found = self.parametrisation.deviations(self._named(local))
-        wanted = found if self.priors is True else self.priors or ()
-        chosen = [values for name, values in found.items() if name in wanted]
+        chosen = [found[name] / width for name, width in self.prior_widths.items()]
         return np.reshape(chosen, (len(chosen), *local.shape[1:]))
 
     def _named(self, local: Floats) -> dict[str, Floats]:

@@ -101,7 +101,7 @@ def _score_table(objective: Objective, point: Point, own_only: bool) -> tuple[Si
 
 def _degree(point: Point) -> int:
     """A narrow posterior sees little of a curve, so a polynomial of low degree follows it."""
-    return int(np.clip(np.ceil(12 * point.expected.posterior_sd), 2, 8))
+    return int(np.clip(np.ceil(12 * np.median(point.expected.posterior_sds)), 2, 8))
 
 
 def _weights(objective: Objective, point: Point, size: int) -> Any:

@@ -1,23 +1,25 @@
 """One calibration of one-dimensional items, from the starting values to the standard errors."""
 
 from collections.abc import Collection, Mapping, Sequence
-from itertools import islice
+from dataclasses import replace
 
 import numpy as np
 
 from catsdk.arrays import Floats, Ints
 from catsdk.bank import Prior
-from catsdk.calibration.em.ascent import ascend
 from catsdk.calibration.em.blocks import FreeBlock, differences, nudged
 from catsdk.calibration.em.layout import Layout
 from catsdk.calibration.em.objective import Objective, Point
-from catsdk.calibration.em.posterior import Grid, weighted_median
-from catsdk.errors import DataError
-from catsdk.plugin.calibration import CalibrationTask, Convergence, Estimates
+from catsdk.calibration.em.search import maximise
+from catsdk.errors import DataError, listed
+from catsdk.plugin.calibration import CalibrationTask, Estimates
 
-_TYPICAL_INFORMATION = 0.2  # of one answer; it only sets the first grid
 _STEEPEST = 15  # slope × SD; a curve this steep is a step that the data could not bound
-_PROGRESS_STEPS = 100
+_FLATTEST = 0.3
+_ITEM_BY_ITEM = (
+    "Each item's standard errors take the other items and the scale as known, because the whole "
+    "information matrix is too large, or cannot be inverted."
+)
 
 
 def fit(
@@ -26,85 +28,51 @@ def fit(
     """`models` and `counts`, [J, C], follow the task's items."""
     layout = Layout(task, models, counts, priors)
     with np.errstate(all="ignore"):  # a trial step may overflow; it is then shortened
-        objective, point, convergence = _maximise(task, layout)
+        objective, point, convergence = maximise(
+            layout, layout.answers(task), task.options, task.progress
+        )
     mean, sd = layout.population(point.x)
     if not 0.02 < sd / layout.reference.sd < 50:
         raise DataError(
             f"the spread of these examinees cannot be estimated (its SD went to {sd:.2g}): "
             "they answered too few items, or the items measure nothing in common"
         )
-    free = [block for block in layout.blocks if isinstance(block, FreeBlock)]
     parameters = {}
-    for block in free:
-        parameters |= _by_item(task, block, block.parameters(point.x[block.index]))
+    for block in layout.blocks:
+        if isinstance(block, FreeBlock):
+            parameters |= _by_item(task, block, block.parameters(point.x[block.index]))
 
-    errors: dict[str, dict[str, float]] = {}
-    population_errors, warnings = {}, []
-    if task.standard_errors:
-        from catsdk.calibration.em.errors import item_covariances, joint_covariance
-
-        if (joint := joint_covariance(objective, point)) is not None:
-            covariances = [
-                joint[block.index.T[..., None], block.index.T[:, None]] for block in free
-            ]
-            spreads = np.sqrt(joint.diagonal()[:2]) * (layout.reference.sd, sd)
-            population_errors = _known(dict(zip(("mean", "sd"), spreads.tolist(), strict=True)))
-        else:
-            covariances = item_covariances(objective, point)[: len(free)]
-            warnings.append(
-                "Each item's standard errors take the other items and the scale as known, because "
-                "the whole information matrix is too large, or cannot be inverted."
-            )
-        for block, covariance in zip(free, covariances, strict=True):
-            found = _by_item(task, block, _carried(block, point.x, covariance))
-            errors |= {item: _known(values) for item, values in found.items()}
-
-    problems = {
-        item: problem for item, values in parameters.items() if (problem := _unsound(values, sd))
-    }
-    return Estimates(
+    problems = {id_: why for id_, found in parameters.items() if (why := _unsound(found, sd))}
+    estimates = Estimates(
         parameters,
         convergence,
-        standard_errors=errors,
         population=Prior(mean=mean, sd=sd),
-        population_errors=population_errors,
         problems=problems,
-        warnings=tuple(warnings),
+        warnings=_doubts({k: v for k, v in parameters.items() if k not in problems}, sd),
     )
+    return _with_errors(estimates, task, objective, point) if task.standard_errors else estimates
 
 
-def _maximise(task: CalibrationTask, layout: Layout) -> tuple[Objective, Point, Convergence]:
-    options, answers = task.options, layout.answers(task)
-    typical = weighted_median(*[answers.lengths[:: 1 + answers.examinees // 1000]] * 2)
-    information = _TYPICAL_INFORMATION * typical * np.sqrt(task.categories.mean() - 1)
-    grid = Grid.of(options.points) if options.points else Grid.resolving((1 + information) ** -0.5)
-    x, history, first_distance = layout.start, [], 0.0
-    while True:
-        objective = Objective(layout, answers, grid)
-        for point, squared in islice(ascend(objective, x), options.max_iterations - len(history)):
-            history.append(float(point.value))
-            distance = np.sqrt(abs(squared) / len(x)) / options.tolerance
-            first_distance = max(first_distance, distance, 2)
-            done = 1 - np.log(max(distance, 1)) / np.log(first_distance)
-            task.progress(int(_PROGRESS_STEPS * done), _PROGRESS_STEPS)
-            # On a grid that is far too coarse the posteriors seem to have no width at all.
-            spacing = grid.z[1] - grid.z[0]
-            finer = Grid.resolving(max(point.expected.posterior_sd, spacing / 3))
-            refine = not options.points and len(finer.z) > len(grid.z)
-            if refine or distance <= 1:
-                break
-        if not refine or len(history) >= options.max_iterations:
-            break
-        x, grid = point.x, finer
+def _with_errors(
+    estimates: Estimates, task: CalibrationTask, objective: Objective, point: Point
+) -> Estimates:
+    from catsdk.calibration.em.errors import item_covariances, joint_covariance
 
-    converged = bool(distance <= 1 and not refine)
-    outcome = "Converged" if converged else "Did not converge"
-    note = (
-        f"{outcome} in {len(history)} iterations on {len(grid.z)} quadrature points: the estimates "
-        f"are about {distance * options.tolerance:.1g} standard errors from the maximum."
-    )
-    log_likelihood = float(point.expected.log_likelihood)
-    return objective, point, Convergence(converged, len(history), note, log_likelihood, (*history,))
+    layout = objective.layout
+    if (joint := joint_covariance(objective, point)) is not None:
+        indexes = (block.index.T for block in layout.blocks)
+        covariances = [joint[index[..., None], index[:, None]] for index in indexes]
+        mean, sd = np.sqrt(joint.diagonal()[:2]) * (layout.reference.sd, estimates.population.sd)
+        estimates = replace(estimates, population_errors=_known({"mean": mean, "sd": sd}))
+    else:
+        covariances = item_covariances(objective, point)
+        estimates = replace(estimates, warnings=(*estimates.warnings, _ITEM_BY_ITEM))
+    errors = {}
+    for block, covariance in zip(layout.blocks, covariances, strict=True):
+        if isinstance(block, FreeBlock):
+            found = _by_item(task, block, _carried(block, point.x, covariance))
+            errors |= {id_: _known(values) for id_, values in found.items()}
+    return replace(estimates, standard_errors=errors)
 
 
 def _carried(block: FreeBlock, x: Floats, covariance: Floats) -> dict[str, Floats]:
@@ -125,13 +93,26 @@ def _by_item(
 
 def _known(errors: dict[str, float]) -> dict[str, float]:
     """Without those that are 0, for a fixed parameter, or NaN."""
-    return {name: error for name, error in errors.items() if 0 < error < np.inf}
+    return {name: float(error) for name, error in errors.items() if 0 < error < np.inf}
 
 
 def _unsound(parameters: dict[str, float], sd: float) -> str | None:
-    slope = parameters.get("a", parameters.get("a1", 0)) * sd
+    slope = parameters.get("a", 0) * sd
     if abs(slope) > _STEEPEST:
         return "its slope has no finite estimate; calibrate with priors, or gather more answers"
-    if slope < 0 and "b" in parameters:
+    if slope < 0 and "b" in parameters:  # with more scores, it may be a reverse-keyed rating
         return "abler examinees get it wrong more often; check its key"
     return None
+
+
+def _doubts(parameters: dict[str, dict[str, float]], sd: float) -> tuple[str, ...]:
+    slopes = {id_: found["a"] * sd for id_, found in parameters.items() if "a" in found}
+    doubts = {
+        "Higher scores go with lower ability, as if reverse-keyed, in": [
+            id_ for id_, slope in slopes.items() if slope <= -_FLATTEST
+        ],
+        "Scores hardly depend on ability in": [
+            id_ for id_, slope in slopes.items() if abs(slope) < _FLATTEST
+        ],
+    }
+    return tuple(f"{doubt} these items: {listed(ids)}." for doubt, ids in doubts.items() if ids)

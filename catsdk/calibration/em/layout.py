@@ -1,7 +1,7 @@
 """Arranging a task's items in blocks, and their coordinates in one vector."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, cast
 
 import numpy as np
@@ -11,6 +11,7 @@ from catsdk.bank import Bank, Prior
 from catsdk.calibration.choice import RASCH, written_model
 from catsdk.calibration.em.blocks import POPULATION, Block, FixedBlock, FreeBlock
 from catsdk.calibration.em.posterior import Answers
+from catsdk.errors import DesignError, listed
 from catsdk.plugin.calibration import CalibrationTask
 from catsdk.plugin.grid.curves import ItemCurves
 from catsdk.plugin.model import response_model
@@ -34,6 +35,8 @@ class Layout:
         priors: bool | Collection[str],
     ) -> None:
         self.reference = task.anchors.population if task.anchors else Prior()
+        self._priors, self._options = priors, task.options
+        self._prior_names: set[str] = set()
         self.blocks: list[Block] = []
         self.row_count = 0
         members: dict[tuple[str, int], list[int]] = defaultdict(list)
@@ -55,8 +58,11 @@ class Layout:
 
         self._starts = [np.array(list(shared.values()), dtype=float)]
         for (name, categories), items in members.items():
-            self._add_free(name, forms[name, categories], np.array(items), counts, priors)
+            self._add_free(name, forms[name, categories], np.array(items), counts)
         self._add_fixed(task)
+        if not isinstance(priors, bool) and (unknown := set(priors) - self._prior_names):
+            known = listed(sorted(self._prior_names))
+            raise DesignError(f"there is no prior for {listed(sorted(unknown))}, only for: {known}")
         self.start: Floats = np.concatenate(self._starts)
 
     def population(self, x: Floats) -> tuple[float, float]:
@@ -85,14 +91,7 @@ class Layout:
                 break
         return model.Coordinates(categories, self.reference, given)
 
-    def _add_free(
-        self,
-        name: str,
-        form: Parametrisation,
-        items: Ints,
-        counts: Ints,
-        priors: bool | Collection[str],
-    ) -> None:
+    def _add_free(self, name: str, form: Parametrisation, items: Ints, counts: Ints) -> None:
         model = cast(EstimableModel, response_model(written_model(name)))
         own = form.start(counts[items, : form.categories].T + 0.5)
         shared = *form.start_shared(), *form.centres, *POPULATION
@@ -103,9 +102,19 @@ class Layout:
         )
         index[len(own) :] = [[self._place[name]] for name in shared]
         self._starts.append(start.ravel())
+        widths = self._prior_widths(form.deviations(dict.fromkeys((*own, *shared), np.ones(1))))
         for part in _parts(index, form.categories):
             fields = model, items[part], form.categories, self.row_count, index[:, part], len(own)
-            self._add(FreeBlock(*fields, form, (*own, *shared), priors))
+            self._add(FreeBlock(*fields, form, (*own, *shared), widths))
+
+    def _prior_widths(self, names: Iterable[str]) -> dict[str, float]:
+        options, stems = self._options, {name: name.rstrip("0123456789") for name in names}
+        self._prior_names.update(stems.values())
+        return {
+            name: options.prior_width * (options.slope_prior_width if name == "a" else 1)
+            for name, stem in stems.items()
+            if self._priors is True or stem in (self._priors or ())
+        }
 
     def _add_fixed(self, task: CalibrationTask) -> None:
         fixed = np.flatnonzero(task.fixed)

@@ -1,6 +1,7 @@
 """The E step: two sparse products with a table that has a row for each score of each item."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from catsdk.plugin.compiled import kernel
 Singles = NDArray[np.float32]
 
 _CHUNK = 2048  # examinees whose posteriors fit the cache
+_SAMPLE = 400
 _LANES = 16  # a grid of a multiple of this many points fills the vector registers
 _REACH = 6
 _MOST_POINTS = 512
@@ -41,8 +43,8 @@ class Expected(NamedTuple):
     counts: Floats
     """[rows, G]: how many examinees at each point gave each score."""
     log_likelihood: float
-    posterior_sd: float
-    """Of the examinee behind the median answer."""
+    posterior_sds: Floats
+    """Of the examinees in `Answers.sample`."""
 
 
 class Answers:
@@ -51,10 +53,15 @@ class Answers:
     def __init__(self, offsets: Ints, rows: NDArray[np.uint32], row_count: int) -> None:
         self.offsets, self.rows = offsets, rows
         self.examinees = len(offsets) - 1
-        self.lengths = np.diff(offsets)
-        size = max(_CHUNK, row_count)
-        self._chunks = [(part, *_by_row(part, rows, row_count)) for part in self.parts(size)]
-        self._sample = slice(None, None, 1 + self.examinees // 500)
+        self._row_count = row_count
+        spaced = np.linspace(0, len(rows), _SAMPLE, endpoint=False)
+        self.sample: Ints = np.searchsorted(offsets, spaced, side="right") - 1
+        """The examinees behind evenly spaced answers."""
+
+    @cached_property
+    def _chunks(self) -> list[tuple[Ints, Ints, Any]]:
+        parts = self.parts(max(_CHUNK, self._row_count))
+        return [(part, *_by_row(part, self.rows, self._row_count)) for part in parts]
 
     def parts(self, size: int) -> Iterator[Ints]:
         """The offsets of `size` examinees at a time."""
@@ -69,20 +76,16 @@ class Answers:
 
     def expect(self, table: Singles, grid: Grid) -> Expected:
         counts, nothing = np.zeros(table.shape), np.zeros_like(grid.log_weights)
-        log_likelihood, variances, lengths = 0.0, [], []
+        log_likelihood, samples, places = 0.0, [], self.sample
         for part, row_offsets, examinees in self._chunks:
             weights, chunk_likelihood = self.posteriors(part, table, grid)
             log_likelihood += chunk_likelihood
             counts += _sum_rows(row_offsets, examinees, weights, nothing)
-            sample = weights[self._sample]
-            variances.append(sample @ grid.z**2 - (sample @ grid.z) ** 2)
-            lengths.append(np.diff(part)[self._sample])
-        variance = weighted_median(np.concatenate(variances), np.concatenate(lengths))
-        return Expected(counts, log_likelihood, max(variance, 0) ** 0.5)
-
-
-def weighted_median(values: NDArray[Any], weights: NDArray[Any]) -> float:
-    return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
+            samples.append(weights[places[places < len(weights)]])
+            places = places[len(samples[-1]) :] - len(weights)
+        sample = np.concatenate(samples, dtype=float)
+        variances = sample @ grid.z**2 - (sample @ grid.z) ** 2
+        return Expected(counts, log_likelihood, np.sqrt(np.maximum(variances, 0)))
 
 
 @kernel
