@@ -1,0 +1,32 @@
+"""The model as the core sees it."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from catsdk import Bank
+from catsdk.plugin import CalibrationTask, Estimates, Precision, Schema, SelfCalibratingModel
+from catsdk_neuralcdm.measurement import NeuralMeasurement, Parameters
+
+Width = Annotated[int, Field(ge=1, le=2048)]
+
+
+class NeuralCdm(SelfCalibratingModel):
+    Parameters = Parameters
+
+    class CalibrationOptions(Schema):
+        first_layer: Width = 128
+        second_layer: Width = 64
+        correlated: bool = True
+        """Whether an answer on one concept says something about the others."""
+        steps: int = Field(1500, ge=10, le=10_000_000)
+        rate: float = Field(0.02, gt=0, le=1)
+
+    @classmethod
+    def measurement(cls, bank: Bank, precision: Precision) -> NeuralMeasurement:
+        return NeuralMeasurement(bank, precision)
+
+    def calibrate(self, task: CalibrationTask) -> Estimates:
+        from catsdk_neuralcdm.calibration import calibrate  # only this needs torch
+
+        return calibrate(task)
