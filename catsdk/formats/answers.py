@@ -2,25 +2,48 @@
 
 import re
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+from pydantic import Field, field_validator
 
 from catsdk import limits
 from catsdk.bank import Bank, Item
 from catsdk.bank.typed import same_text
 from catsdk.errors import CatError, DataError
 from catsdk.formats.parameters import as_number
-from catsdk.formats.tables.table import clean
+from catsdk.formats.tables.table import MISSING, clean
 from catsdk.plugin.model import response_model
+from catsdk.schema import Schema
 
 ABSENT = -1
 
 _BAD = -2
 _TRUTH = {"false": 0, "true": 1}
 _MOST_SHOWN = 20
+_CONTROL = re.compile(r"[\x00-\x1f]")
+
+
+class ResponseOptions(Schema):
+    repeats: Literal["first", "last", "refuse"] | None = None
+    values: Literal["scores", "responses"] | None = None
+    missing: tuple[str, ...] = ()
+    lowest_score: int = 0
+    columns: dict[str, str] = Field(default_factory=dict)
+    ignore: tuple[str, ...] = ()
+    sheet: str | None = None
+    encoding: str | None = None
+
+    @field_validator("missing", "ignore", mode="before")
+    @classmethod
+    def _as_texts(cls, value: Any) -> list[str]:
+        return [str(each) for each in (value if isinstance(value, list | tuple) else [value])]
+
+    @property
+    def absent(self) -> tuple[str, ...]:
+        return (*MISSING, ".", *self.missing)
 
 
 class Coded(NamedTuple):
@@ -47,11 +70,15 @@ class Entries(NamedTuple):
 
 def coded(column: pl.Series, missing: tuple[str, ...] = ()) -> Coded:
     distinct = column.unique(maintain_order=True).drop_nulls()
-    places = column.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32).fill_null(ABSENT)
-    labels: dict[str, int] = {}
     texts = distinct.to_frame().select(clean(pl.nth(0), missing)).to_series()
-    merged = [ABSENT if text is None else labels.setdefault(text, len(labels)) for text in texts]
-    return Coded(list(labels), np.array([*merged, ABSENT], np.int32)[places.to_numpy()])
+    alike = texts.str.normalize("NFC")  # an accent can be typed in two ways
+    labels = texts.filter(alike.is_first_distinct()).drop_nulls()
+    merged = np.append(_places(alike, labels.str.normalize("NFC")), np.int32(ABSENT))
+    return Coded(labels.to_list(), merged[_places(column, distinct)])
+
+
+def _places(column: pl.Series, distinct: pl.Series) -> NDArray[np.int32]:
+    return column.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32).fill_null(ABSENT).to_numpy()
 
 
 def is_score(text: str) -> bool:
@@ -66,6 +93,8 @@ def scored(entries: Entries, bank: Bank | None, lowest: int) -> NDArray[np.int8]
         answered |= column.codes != ABSENT
     for noun, ids in ("examinee", entries.examinees), ("item", entries.items):
         _refuse(entries, answered & (ids.codes == ABSENT), f"an answer has no {noun} id".format)
+        if odd := next(filter(_CONTROL.search, ids.labels), None):
+            raise DataError(f"the {noun} id {odd!r:.60} contains a control character")
     if entries.scores is not None:
         scores = _given_scores(entries, entries.scores, lowest)
         if bank is not None:

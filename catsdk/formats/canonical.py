@@ -149,6 +149,8 @@ def bank_table(bank: Bank) -> pl.DataFrame:
         raise BankError(
             f"a table cannot hold the shared parameters of {listed(bank.shared)}; use JSON"
         )
+    if not cells.is_plain(bank.scale):
+        raise BankError(f"a table cannot hold the scale name {bank.scale!r}; use JSON")
     rows = each_item(bank, cells.item_to_cells)
     rows += map(cells.stimulus_to_cells, bank.stimuli)
     used = dict.fromkeys(["item_id", *(name for row in rows for name in row)])

@@ -62,7 +62,7 @@ def parse_item(cells: Cells) -> Item:
         if header in RESERVED:
             continue
         try:
-            if header.startswith(ATTRIBUTE) or not _is_parameter(header, text, model):
+            if header.startswith(ATTRIBUTE) or not _is_parameter(header, cells, model):
                 fields["attributes"][header.removeprefix(ATTRIBUTE)] = text
             elif model is None or model_names(model, column_key(header)):
                 parameters[column_key(header)] = number_in(header, text)
@@ -99,11 +99,12 @@ def parse_stimulus(cells: Cells) -> Stimulus:
     return _validated(Stimulus, fields, bad)
 
 
-def _is_parameter(header: str, text: str, model: str | None) -> bool:
+def _is_parameter(header: str, cells: Cells, model: str | None) -> bool:
     key = column_key(header)
     if _likeness(key) == "ours" or (model and model_names(model, key)):
         return True
-    if _likeness(key) == "other" and as_number(text) is not None:
+    is_rating = key == "difficulty" and "b" in cells  # an author's opinion, beside the estimate
+    if _likeness(key) == "other" and as_number(cells[header]) is not None and not is_rating:
         expected = "The parameters are a, b, c, d, b1, b2, ...: rename it, or give the format"
         way_out = f"To keep it as an attribute, call it {ATTRIBUTE}{header}"
         raise BadCells((header, f"looks like a parameter in another form. {expected}. {way_out}"))
@@ -257,7 +258,7 @@ def item_to_cells(item: Item) -> Cells:
         cells["key"] = _write_list(item.key)
     if item.scores:
         pairs = _write_list([f"{name}={score}" for name, score in item.scores.items()])
-        plain = all(map(_is_plain, item.scores)) and not pairs.startswith(("[", "{"))
+        plain = all(map(is_plain, item.scores)) and not pairs.startswith(("[", "{"))
         cells["scores"] = pairs if plain else _json(item.scores)
     for column in "kind", "tolerance", "case_sensitive":
         if value := getattr(item, column):
@@ -271,29 +272,30 @@ def stimulus_to_cells(stimulus: Stimulus) -> Cells:
     cells = _content_cells(texts, stimulus.media, stimulus.attributes, None)
     columns = {"id": "stimulus_id", "text": "stem"}
     named = {columns[name]: cells.pop(name) for name in texts if name in cells}
-    attributes = {k.replace(f"{ATTRIBUTE}id", "id"): v for k, v in cells.items()}
-    return {"kind": "stimulus"} | named | attributes
+    return {"kind": "stimulus"} | named | cells
 
 
 def _content_cells(
     texts: Cells, media: tuple[Media, ...], attributes: Cells, model: str | None
 ) -> Cells:
     """Text that reading would trim, or take for missing, is kept exactly in `other_fields`."""
-    cells = {column: text for column, text in texts.items() if _is_plain(text)}
+    cells = {column: text for column, text in texts.items() if is_plain(text)}
     others: dict[str, Any] = {k: text for k, text in texts.items() if text and k not in cells}
     if media:
         cells["media"] = _json([medium.model_dump(exclude_defaults=True) for medium in media])
     for name, value in attributes.items():
-        if not (_is_plain(name) and _is_plain(value)):
+        if not (is_plain(name) and is_plain(value)):
             others.setdefault("attributes", {})[name] = value
         else:
-            cells[ATTRIBUTE * (name in texts or _is_taken(name, model)) + name] = value
+            cells[ATTRIBUTE * (name in texts or _is_taken(name, value, model)) + name] = value
     return cells | {"other_fields": _json(others)} if others else cells
 
 
-def _is_taken(name: str, model: str | None) -> bool:
+def _is_taken(name: str, value: str, model: str | None) -> bool:
     key = column_key(name)
-    if key in RESERVED or key == "examinee_id" or _likeness(key) or name == ROW_NAMES:
+    if key in RESERVED or key in ("examinee_id", "concept") or name == ROW_NAMES:
+        return True
+    if _likeness(key) == "ours" or (_likeness(key) and as_number(value) is not None):
         return True
     return name.startswith(ATTRIBUTE) or bool(model and model_names(model, key))
 
@@ -308,14 +310,14 @@ def _write_options(options: tuple[Option, ...]) -> str:
 
 def _write_list(parts: Sequence[str]) -> str:
     text = "|".join(parts)
-    plain = all(_is_plain(part) and "|" not in part for part in parts)
+    plain = all(is_plain(part) and "|" not in part for part in parts)
     return text if plain and not text.startswith(('["', '[{"')) else _json(parts)
 
 
 _UNTIDY = re.compile(r"\A[\s\u200b\ufeff]|[\s\u200b\ufeff]\Z|\r")
 
 
-def _is_plain(text: str) -> bool:
+def is_plain(text: str) -> bool:
     return text != "" and text not in MISSING and not _UNTIDY.search(text)
 
 

@@ -57,9 +57,10 @@ def decode(data: bytes, encoding: str | None) -> str:
         ) from None
     except LookupError:
         raise DataError(f"there is no text encoding {encoding!r}") from None
-    # Where lines end in a bare \n, any \r is part of a cell.
-    if "\r" in text and text.count("\r") * 2 > text.count("\n"):
-        return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    if "\r" in text:
+        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    if text.startswith("```"):  # pasted from Markdown
+        text = "\n" + text.partition("\n")[2].rstrip().removesuffix("```")
     return text
 
 

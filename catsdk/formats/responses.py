@@ -1,22 +1,22 @@
 """Response files, long (a row for each answer) or wide (a column for each item)."""
 
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from pydantic import Field, field_validator
 
 from catsdk import limits
 from catsdk.bank import Bank
 from catsdk.bank.responses import Responses
 from catsdk.errors import DataError, listed
-from catsdk.formats.answers import ABSENT, Coded, Entries, coded, is_score, scored
+from catsdk.formats.answers import ABSENT, Coded, Entries, ResponseOptions, coded, scored
 from catsdk.formats.files import FilePath, concerning, read_bytes
-from catsdk.formats.tables.header import column_key
-from catsdk.formats.tables.table import MISSING, ROW_NAMES, Table, parse_table, write_table
-from catsdk.schema import Schema, refusing
+from catsdk.formats.rows import squashed
+from catsdk.formats.tables.table import Table, parse_table, write_table
+from catsdk.formats.wide import wide_entries
+from catsdk.schema import refusing
 
 _HEADERS = {
     "examinee_id": "examinee student_id student user_id user person_id person respondent_id "
@@ -25,27 +25,6 @@ _HEADERS = {
     "score": "correct is_correct resp",
     "response": "answer",
 }
-_CELLS_AT_ONCE = 4_000_000
-
-
-class ResponseOptions(Schema):
-    repeats: Literal["first", "last", "refuse"] | None = None
-    values: Literal["scores", "responses"] | None = None
-    missing: tuple[str, ...] = ()
-    lowest_score: int = 0
-    columns: dict[str, str] = Field(default_factory=dict)
-    ignore: tuple[str, ...] = ()
-    sheet: str | None = None
-    encoding: str | None = None
-
-    @field_validator("missing", "ignore", mode="before")
-    @classmethod
-    def _as_texts(cls, value: Any) -> list[str]:
-        return [str(each) for each in (value if isinstance(value, list | tuple) else [value])]
-
-    @property
-    def absent(self) -> tuple[str, ...]:
-        return (*MISSING, ".", *self.missing)
 
 
 def read_responses(path: FilePath, bank: Bank | None = None, **options: Any) -> Responses:
@@ -60,11 +39,13 @@ def read_responses(path: FilePath, bank: Bank | None = None, **options: Any) -> 
         table = parse_table(read_bytes(Path(path)), chosen.sheet, chosen.encoding)
         roles = _roles(table.frame.columns, chosen)
         if is_long := "item_id" in roles:
-            entries = _long_entries(table, roles, chosen)
+            entries = _long_entries(table, roles, bank, chosen)
         else:
-            entries = _wide_entries(table, roles.get("examinee_id"), bank, chosen)
+            entries = wide_entries(table, roles.get("examinee_id"), bank, chosen)
         del table
         scores = scored(entries, bank, chosen.lowest_score)
+        if not entries.examinees.labels:
+            raise DataError("the file holds no responses")
         return _in_order(entries, scores, chosen.repeats or ("first" if is_long else "refuse"))
 
 
@@ -75,16 +56,20 @@ def _roles(headers: list[str], options: ResponseOptions) -> dict[str, str]:
     if unknown := [name for name in options.columns.values() if name not in _HEADERS]:
         raise DataError(f"columns can be renamed to {listed(_HEADERS)}, not {listed(unknown)}")
     free = [name for name in headers if name not in (*options.ignore, *options.columns)]
-    by_key = {column_key(name).replace("_", ""): name for name in reversed(free)}
+    by_key = {squashed(name): name for name in reversed(free)}
     roles = {role: header for header, role in options.columns.items()}
     for role, others in _HEADERS.items():
         keys = f"{role} {others}".replace("_", "").split()
         if header := next((by_key[key] for key in keys if key in by_key), None):
             roles.setdefault(role, header)
+    if "score" in roles and roles.get("response") == by_key.get("answer"):
+        roles.pop("response", None)  # beside a score, this is as often the right answer
     return roles
 
 
-def _long_entries(table: Table, roles: dict[str, str], options: ResponseOptions) -> Entries:
+def _long_entries(
+    table: Table, roles: dict[str, str], bank: Bank | None, options: ResponseOptions
+) -> Entries:
     if options.values == "responses" and (score := roles.pop("score", None)):
         roles.setdefault("response", score)
     if "examinee_id" not in roles or not roles.keys() & {"score", "response"}:
@@ -98,86 +83,16 @@ def _long_entries(table: Table, roles: dict[str, str], options: ResponseOptions)
         coded(table.frame[roles[role]], options.absent) if role in roles else None
         for role in ("score", "response")
     )
+    if scores is None and raw is not None and _are_scores(raw, bank, options):
+        scores, raw = raw, None
     return Entries(examinees, items, scores, raw, table.row_numbers.to_numpy())
 
 
-class _Cells(NamedTuple):
-    rows: NDArray[np.int32]
-    columns: NDArray[np.int32]
-    values: Coded
-
-
-def _wide_entries(
-    table: Table, id_column: str | None, bank: Bank | None, options: ResponseOptions
-) -> Entries:
-    frame = table.frame
-    names = [name for name in frame.columns if name not in options.ignore]
-    if id_column is None and names and _holds_ids(frame[names[0]], bank):
-        id_column = names[0]
-    names = [name for name in names if name not in (id_column, ROW_NAMES)]
-    if not names:
-        raise DataError("there is no column of answers")
-    cells = _filled_cells([frame[name] for name in names], options.absent)
-    if id_column is None:
-        numbers = np.arange(frame.height, dtype=np.int32)
-        used = np.zeros(frame.height, bool)
-        for column in frame:
-            used |= (column.str.strip_chars() != "").fill_null(False).to_numpy()
-        people = Coded([str(n) for n in range(1, used.sum() + 1)], (used.cumsum() - 1)[numbers])
-    else:
-        people = coded(frame[id_column])
-    examinees = Coded(people.labels, people.codes[cells.rows].astype(np.int32))
-    items = Coded(_as_in_bank(names, bank), cells.columns)
-    is_raw = options.values == "responses" or (options.values is None and _are_raw(cells.values))
-    scores, raw = (None, cells.values) if is_raw else (cells.values, None)
-    return Entries(examinees, items, scores, raw, table.row_numbers.to_numpy()[cells.rows])
-
-
-def _filled_cells(columns: list[pl.Series], absent: tuple[str, ...]) -> _Cells:
-    """Row by row, a block at a time, so that memory follows the answers and not the blanks."""
-    labels: dict[str, int] = {}
-    parts: list[tuple[NDArray[np.int32], ...]] = [(np.empty(0, np.int32),) * 3]
-    height, count = max(1, _CELLS_AT_ONCE // len(columns)), 0
-    for start in range(0, len(columns[0]), height):
-        block = coded(pl.concat([column.slice(start, height) for column in columns]), absent)
-        grid = block.codes.reshape(len(columns), -1).T
-        rows, places = np.nonzero(grid != ABSENT)
-        limits.FILE_RESPONSES.check(count := count + len(rows))
-        known = np.array([labels.setdefault(text, len(labels)) for text in block.labels])
-        found = rows + start, places, known[grid[rows, places]]
-        parts.append(tuple(array.astype(np.int32) for array in found))
-    in_rows, in_columns, codes = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
-    return _Cells(in_rows, in_columns, Coded(list(labels), codes))
-
-
-def _holds_ids(column: pl.Series, bank: Bank | None) -> bool:
-    """Whether a first column with an unknown header names the examinees."""
-    if column.name == ROW_NAMES:
-        return True
-    if bank is not None:
-        return _as_in_bank([column.name], bank)[0] not in bank
-    labels, codes = coded(column, MISSING)
-    distinct = len(labels) == np.count_nonzero(codes != ABSENT)
-    return distinct and (len(labels) > 10 or not all(map(is_score, labels)))
-
-
-def _as_in_bank(names: list[str], bank: Bank | None) -> list[str]:
-    """Headers spelled as the bank spells them, where that leaves no doubt."""
-    if bank is None or all(name in bank for name in names):
-        return names
-    ids: dict[str, list[str]] = {}
-    for item in bank:
-        ids.setdefault(column_key(item.id), []).append(item.id)
-    matches = [ids.get(column_key(name), []) for name in names]
-    spelled = [ids[0] if len(ids) == 1 else name for name, ids in zip(names, matches, strict=True)]
-    return spelled if len(set(spelled)) == len(names) else names
-
-
-def _are_raw(values: Coded) -> bool:
-    """Most cells must be no score, so that a typing error does not change how the rest are read."""
-    counts = np.bincount(values.codes, minlength=len(values.labels))
-    others = np.array([not is_score(label) for label in values.labels], dtype=bool)
-    return 2 * counts[others].sum() > counts.sum()
+def _are_scores(responses: Coded, bank: Bank | None, options: ResponseOptions) -> bool:
+    """Whether a column called response holds scores: only 0 and 1, with no key to apply."""
+    if options.values is not None:
+        return options.values == "scores"
+    return set(responses.labels) <= {"0", "1"} and not any(i.key or i.scores for i in bank or ())
 
 
 def _in_order(entries: Entries, scores: NDArray[np.int8], repeats: str) -> Responses:

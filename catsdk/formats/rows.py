@@ -33,8 +33,13 @@ def column_keys(file: BankFile) -> list[str]:
     return [column_key(header) for header in file.table.columns]
 
 
+def squashed(header: str) -> str:
+    """For programs that run their words together: 'Response Label 1' is responselabel1."""
+    return column_key(header).replace("_", "").lstrip(";")
+
+
 def keyed(row: Cells) -> Cells:
-    return {column_key(header): cell for header, cell in row.items()}
+    return {squashed(header): cell for header, cell in row.items()}
 
 
 def numbered_lines(text: str) -> list[tuple[str, str]]:

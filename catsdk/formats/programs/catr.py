@@ -1,5 +1,6 @@
 """Item matrices of R's catR, whose columns count by their position."""
 
+import re
 from typing import Any, Literal
 
 from pydantic import Field
@@ -26,6 +27,7 @@ _MODEL_BY_HEADERS = {
     "lambdaj delta1": "rsm",
     "alpha1 c1": "nrm",
 }
+_CATR_NAME = re.compile(r"[abd]|bj|(c|alphaj?|betaj|deltaj?|lambdaj)\d*")
 _LAYOUTS = {
     "grm": "the slope, then thresholds",
     "mgrm": "the slope, the location, then offsets that are subtracted",
@@ -74,6 +76,8 @@ class CatR(BankFormat):
 
 def _parameter_headers(file: BankFile) -> list[str]:
     headers = [name for name in file.table.columns if name not in (ROW_NAMES, id_header(file))]
+    if _model_by_headers(headers):
+        return [name for name in headers if _CATR_NAME.fullmatch(column_key(name))]
     return [name for name in headers if column_key(name) not in ("group", "concepts")]
 
 

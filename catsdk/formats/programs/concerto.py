@@ -1,6 +1,7 @@
 """Concerto's flat table of items."""
 
 import re
+from collections.abc import Iterable
 from typing import Any
 
 from catsdk.bank import Bank, Item
@@ -9,7 +10,7 @@ from catsdk.formats.cells import Cells, checked_item
 from catsdk.formats.markup import Flattener
 from catsdk.formats.parameters import number_in
 from catsdk.formats.programs.catr import CatROptions, by_position
-from catsdk.formats.rows import bank_from_rows, column_keys, keyed, numbered_rows
+from catsdk.formats.rows import bank_from_rows, column_keys, keyed, numbered_rows, squashed
 from catsdk.plugin.format import BankFile, BankFormat
 
 _READ = re.compile(
@@ -27,11 +28,11 @@ class Concerto(BankFormat):
         if not self.recognises(file):
             raise BankError("a table of Concerto has the columns id, question, p1, p2, ...")
         options.require("model", because="Concerto keeps it in the test (4pl if it is not set)")
-        keys = column_keys(file)
+        keys = map(squashed, file.table.columns)
         positions = [f"p{number}" for number in _numbers(keys, "p")]
         file.note(options.describe(str(options.model), positions))
         used = [column.name for column in file.table if column.null_count() < len(column)]
-        if unread := [header for header in used if not _READ.fullmatch(header.lower())]:
+        if unread := [header for header in used if not _READ.fullmatch(squashed(header))]:
             file.report_loss(f"Left out the columns {listed(unread)}.")
 
         def parse(row: Cells) -> Item:
@@ -42,7 +43,7 @@ class Concerto(BankFormat):
         return bank_from_rows(numbered_rows(file, file.table), parse)
 
 
-def _numbers(keys: Any, name: str) -> list[int]:
+def _numbers(keys: Iterable[str], name: str) -> list[int]:
     return sorted({int(found[1]) for key in keys if (found := re.fullmatch(rf"{name}(\d+)", key))})
 
 

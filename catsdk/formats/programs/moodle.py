@@ -13,7 +13,7 @@ from catsdk.errors import BankError, listed
 from catsdk.formats.cells import Cells, checked_item
 from catsdk.formats.faults import BadCells, each_item
 from catsdk.formats.parameters import as_number, number_in, numbered
-from catsdk.formats.rows import bank_from_rows, column_keys, keyed, numbered_rows
+from catsdk.formats.rows import bank_from_rows, keyed, numbered_rows, squashed
 from catsdk.formats.tables.table import save_table
 from catsdk.plugin.format import BankFile, BankFormat, FormatOptions
 
@@ -42,7 +42,7 @@ class Moodle(BankFormat):
     Options = MoodleOptions
 
     def recognises(self, file: BankFile) -> bool:
-        return {"componentid", "componentname"} <= {k.replace("_", "") for k in column_keys(file)}
+        return {"componentid", "componentname"} <= set(map(squashed, file.table.columns))
 
     def read(self, file: BankFile, options: MoodleOptions) -> Bank:
         if not self.recognises(file):
@@ -51,7 +51,7 @@ class Moodle(BankFormat):
             raise BankError(f"the option prefer is one of: {listed(_MODELS)}")
         by_item: dict[str, list[tuple[str, Cells]]] = defaultdict(list)
         for place, cells in numbered_rows(file, file.table):
-            row = {key.replace("_", ""): cell for key, cell in keyed(cells).items()}
+            row = keyed(cells)
             if as_number(row.get("componentid", "")) == 0:
                 del row["componentid"]
             row["item_id"] = row.get("label", row.get("componentid", ""))
@@ -61,7 +61,7 @@ class Moodle(BankFormat):
         file.note(
             "Took discrimination, difficulty and guessing as a, b and c, by each row's model."
         )
-        if unread := [key for key in column_keys(file) if key.replace("_", "") not in _READ]:
+        if unread := [name for name in file.table.columns if squashed(name) not in _READ]:
             file.note(f"Did not read the columns {listed(unread)}.")
         chosen = [_choose(rows, options, file) for rows in by_item.values()]
         return bank_from_rows(chosen, lambda row: _item(row, options))

@@ -14,10 +14,10 @@ from catsdk.formats.cells import Cells, checked_item
 from catsdk.formats.faults import BadCells, Faults
 from catsdk.formats.files import concerning, decode, read_bytes
 from catsdk.formats.parameters import number_in, numbered
-from catsdk.formats.rows import bank_from_rows, keyed, numbered_lines, numbered_rows
+from catsdk.formats.rows import bank_from_rows, keyed, numbered_lines, numbered_rows, squashed
 from catsdk.plugin.format import BankFile, BankFormat, FormatOptions
 
-_HEADER = re.compile(r"^[; ]*ENTRY +MEASURE\b.*", re.MULTILINE | re.IGNORECASE)
+_HEADER = re.compile(r"^[; \xa0]*ENTRY[ \xa0]+MEASURE\b.*", re.MULTILINE | re.IGNORECASE)
 _MOST_LOGITS = 20
 
 
@@ -67,7 +67,7 @@ def _fixed_header(file: BankFile) -> str | None:
 
 
 def _is_table(file: BankFile) -> bool:
-    return {"entry", "measure"} <= {header.lower().lstrip("; ") for header in file.table.columns}
+    return {"entry", "measure"} <= set(map(squashed, file.table.columns))
 
 
 def _rows(file: BankFile) -> list[tuple[str, Cells]]:
@@ -75,9 +75,7 @@ def _rows(file: BankFile) -> list[tuple[str, Cells]]:
         if not _is_table(file):
             raise BankError("no line names ENTRY and MEASURE; save the IFILE with HLINES=Yes")
         rows = numbered_rows(file, file.table)
-        return [
-            (at, keyed({k.lstrip(";"): v.lstrip("; ") for k, v in row.items()})) for at, row in rows
-        ]
+        return [(at, {k: v.lstrip("; ") for k, v in keyed(row).items()}) for at, row in rows]
     lines = numbered_lines(file.text)
     start = [line for _, line in lines].index(header) + 1
     return [(place, _fields(line, header)) for place, line in lines[start:]]

@@ -59,7 +59,7 @@ def _plausibility(rows: list[list[str]]) -> tuple[bool, float]:
 
 def _parse_quickly(body: str, separator: str) -> pl.DataFrame | None:
     """polars is exact on regular files, but can misread the stray quotes of a typed one."""
-    if len(body) < _LARGE and ('"' in body or "\r" in body):
+    if len(body) < _LARGE and '"' in body:
         return None
     try:
         return pl.read_csv(body.encode(), has_header=False, separator=separator, infer_schema=False)
@@ -73,8 +73,10 @@ def _parse_leniently(body: str, separator: str, above: int) -> pl.DataFrame:
     if last != [end]:
         raise DataError(f'row {above + len(rows) + 1} opens a quote (") that is never closed')
     width = len(rows[0])
+    # Separators after the last cell are a habit if most rows have them; else cells have shifted.
+    is_habit = 2 * sum(len(row) > width for row in rows) > sum(map(any, rows)) - 1
     for number, row in enumerate(rows, above + 1):
-        if len(row) > width and "".join(row[width:]).strip():
+        if len(row) > width and "".join(row[width:] if is_habit else row).strip():
             raise DataError(
                 f"row {number} has {len(row)} cells, but the header has {width}. "
                 f"A cell that contains {separator!r} needs quotes around it"

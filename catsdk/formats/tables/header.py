@@ -30,4 +30,5 @@ def header_place(rows: Sequence[Sequence[str | None]]) -> int | None:
     usual = median_low(count for count in filled if count)
     least = max(usual - 1, min(usual, 2))  # R leaves the header of its row names empty
     full = [place for place, count in enumerate(filled) if count >= least]
-    return next((place for place in full if has_landmark(rows[place])), full[0])
+    places = [*full, *range(full[0])]
+    return next((place for place in places if has_landmark(rows[place])), full[0])

@@ -84,7 +84,7 @@ def tidy(table: Table) -> Table:
 
 def _with_decimal_points(column: pl.Series) -> pl.Series:
     pointed = column.str.replace(",", ".", literal=True)
-    is_text = column_key(column.name) in (*_IDS, "stimulus_id", "key", "stem")
+    is_text = column_key(column.name) in (*_IDS, "stimulus_id", "key", "stem", "concepts")
     return pointed if not is_text and pointed.str.contains(_NUMBER).all() else column
 
 

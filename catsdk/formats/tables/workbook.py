@@ -1,22 +1,29 @@
 """Excel workbooks."""
 
+import re
+import zipfile
+from io import BytesIO
 from pathlib import Path
 
 import polars as pl
 
+from catsdk import limits
 from catsdk.errors import DataError, listed
 from catsdk.formats.files import open_archive
 from catsdk.formats.tables.delimited import Grid
 from catsdk.formats.tables.header import SAMPLE_ROWS, has_landmark, header_place
 
 _MOST_ROWS, _MOST_COLUMNS, _MOST_CHARACTERS = 1_048_575, 16_384, 32_767
+_SHEET_CELLS = limits.Limit(50_000_000, "cells in a sheet, counting the empty ones between")
+_FILLED_CELL = r'<(\w+:)?c( [^>]*)? r="[A-Z]{1,7}\d{1,10}"([^>]*[^/>])?>'
+_ERROR_CELL = re.compile(rb'(<(?:\w+:)?c\b[^<>]*) t="e"')
 
 
 def parse_workbook(data: bytes, sheet: str | None) -> Grid:
     import fastexcel
 
     if data.startswith(b"PK"):
-        open_archive(data).close()
+        data = _prepared(data)
     try:
         book = fastexcel.read_excel(data)
 
@@ -37,6 +44,32 @@ def parse_workbook(data: bytes, sheet: str | None) -> Grid:
         raise DataError(f"the sheet {sheet!r} is empty")
     columns = map(_with_every_digit, texts.get_columns(), numbers.get_columns())
     return Grid(pl.DataFrame(list(columns))[above:], above)
+
+
+def _prepared(data: bytes) -> bytes:
+    """The workbook with errors such as #DIV/0! as text, which fastexcel would leave empty."""
+    archive = open_archive(data)
+    mended = {}
+    for name in archive.namelist():
+        if name.lower().endswith(".xml") and b"sheetData" in (sheet := archive.read(name)):
+            _check_area(sheet)
+            if b' t="e"' in sheet:
+                mended[name] = _ERROR_CELL.sub(rb'\1 t="str"', sheet)
+    if not mended:
+        return data
+    with zipfile.ZipFile(buffer := BytesIO(), "w") as copy:
+        for name in dict.fromkeys(archive.namelist()):
+            copy.writestr(name, mended.get(name) or archive.read(name))
+    return buffer.getvalue()
+
+
+def _check_area(sheet: bytes) -> None:
+    """One stray cell far away would make fastexcel allocate every cell up to it."""
+    cells = pl.Series([sheet.decode("latin-1")]).str.extract_all(_FILLED_CELL)[0]
+    letters = cells.str.extract(r' r="([A-Z]+)').unique()
+    rows = cells.str.extract(r' r="[A-Z]+(\d+)').cast(pl.Int64).to_numpy().max(initial=0)
+    columns = (sum((ord(c) - 64) * 26**n for n, c in enumerate(name[::-1])) for name in letters)
+    _SHEET_CELLS.check(int(rows) * max(columns, default=0))
 
 
 def _only_table(heads: dict[str, list[tuple[str | None, ...]]]) -> str:

@@ -1,0 +1,114 @@
+"""Response files with a row for each examinee and a column for each item."""
+
+import warnings
+from collections import defaultdict
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from catsdk import limits
+from catsdk.bank import Bank
+from catsdk.errors import DataError, listed
+from catsdk.formats.answers import ABSENT, Coded, Entries, ResponseOptions, coded, is_score
+from catsdk.formats.tables.header import column_key
+from catsdk.formats.tables.table import MISSING, ROW_NAMES, Table
+
+_CELLS_AT_ONCE = 4_000_000
+_SUMMARIES = {"total", "sum", "score", "total_score", "mean", "average"}
+
+
+class _Cells(NamedTuple):
+    rows: NDArray[np.int32]
+    columns: NDArray[np.int32]
+    values: Coded
+
+
+def wide_entries(
+    table: Table, id_column: str | None, bank: Bank | None, options: ResponseOptions
+) -> Entries:
+    frame = table.frame
+    names = [name for name in frame.columns if name not in options.ignore]
+    if id_column is None and names and _holds_ids(frame[names[0]], bank):
+        id_column = names[0]
+    names = [name for name in names if name not in (id_column, ROW_NAMES)]
+    if not names:
+        raise DataError("there is no column of answers")
+    item_ids = _as_in_bank(names, bank)
+    unknown = [name for name in item_ids if bank is None or name not in bank]
+    if sums := [name for name in unknown if column_key(name) in _SUMMARIES]:
+        raise DataError(
+            f"the column {sums[0]} is not an item. If there is a row for each answer, call the "
+            "column of items item_id; if it is a total, list it in the option ignore"
+        )
+    cells = _filled_cells([frame[name] for name in names], options.absent)
+    numeric = np.array([is_score(label) for label in cells.values.labels], bool)[cells.values.codes]
+    # Most cells must be no score, so that one typing error does not change how the rest are read.
+    is_raw = options.values == "responses" or (
+        not options.values and 2 * numeric.sum() < len(numeric)
+    )
+    if not is_raw and not numeric.all():
+        only_text = np.setdiff1d(cells.columns[~numeric], cells.columns[numeric])
+        if remarks := [names[place] for place in only_text if item_ids[place] in unknown]:
+            warnings.warn(f"left out these columns of text: {listed(remarks)}", stacklevel=3)
+            narrower = options.model_copy(update={"ignore": (*options.ignore, *remarks)})
+            return wide_entries(table, id_column, bank, narrower)
+    people = _numbered_rows(frame) if id_column is None else coded(frame[id_column])
+    if people.labels and column_key(people.labels[-1]) in _SUMMARIES:
+        raise DataError(f"the last row, {people.labels[-1]}, is not an examinee; remove it")
+    return Entries(
+        Coded(people.labels, people.codes[cells.rows]),
+        Coded(item_ids, cells.columns),
+        None if is_raw else cells.values,
+        cells.values if is_raw else None,
+        table.row_numbers.to_numpy()[cells.rows],
+    )
+
+
+def _numbered_rows(frame: pl.DataFrame) -> Coded:
+    """Examinees 1, 2, ... by row. An empty row is one too, unless only empty rows follow."""
+    used = np.zeros(frame.height, bool)
+    for column in frame:
+        used |= (column.str.strip_chars() != "").fill_null(False).to_numpy()
+    count = len(np.trim_zeros(used, "b"))
+    return Coded([str(n) for n in range(1, count + 1)], np.arange(frame.height, dtype=np.int32))
+
+
+def _filled_cells(columns: list[pl.Series], absent: tuple[str, ...]) -> _Cells:
+    """Row by row, a block at a time, so that the arrays follow the answers and not the blanks."""
+    labels: dict[str, int] = {}
+    parts: list[tuple[NDArray[np.int32], ...]] = [(np.empty(0, np.int32),) * 3]
+    height, count = max(1, _CELLS_AT_ONCE // len(columns)), 0
+    for start in range(0, len(columns[0]), height):
+        block = coded(pl.concat([column.slice(start, height) for column in columns]), absent)
+        grid = block.codes.reshape(len(columns), -1).T
+        rows, places = np.nonzero(grid != ABSENT)
+        limits.FILE_RESPONSES.check(count := count + len(rows))
+        known = np.array([labels.setdefault(text, len(labels)) for text in block.labels])
+        found = rows + start, places, known[grid[rows, places]]
+        parts.append(tuple(array.astype(np.int32) for array in found))
+    in_rows, in_columns, codes = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
+    return _Cells(in_rows, in_columns, Coded(list(labels), codes))
+
+
+def _holds_ids(column: pl.Series, bank: Bank | None) -> bool:
+    """Whether a first column with an unknown header names the examinees."""
+    if column.name == ROW_NAMES:
+        return True
+    if bank is not None:
+        return _as_in_bank([column.name], bank)[0] not in bank
+    labels, codes = coded(column, MISSING)
+    distinct = len(labels) == np.count_nonzero(codes != ABSENT)
+    return distinct and (len(labels) > 10 or not any(map(is_score, labels)))
+
+
+def _as_in_bank(names: list[str], bank: Bank | None) -> list[str]:
+    """Headers spelled as the bank spells them, where that leaves no doubt."""
+    if bank is None or all(name in bank for name in names):
+        return names
+    ids = defaultdict(list)
+    for item in bank:
+        ids[item.id.casefold()].append(item.id)
+    spelled = [found[0] if len(found := ids[name.casefold()]) == 1 else name for name in names]
+    return spelled if len(set(spelled)) == len(names) else names
