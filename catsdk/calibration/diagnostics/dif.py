@@ -172,7 +172,7 @@ def _classify(found: pl.DataFrame, alpha: float) -> pl.DataFrame:
     ets_class = (
         pl.when((size < _MODERATE_DELTA) | (mh_p >= 0.05))
         .then(pl.lit("A"))
-        .when((size >= _LARGE_DELTA) & (surely_moderate | size.is_infinite()))
+        .when((size >= _LARGE_DELTA) & surely_moderate)
         .then(pl.lit("C"))
         .when(mh_p.is_not_null())
         .then(pl.lit("B"))

@@ -25,6 +25,9 @@ def mantel_haenszel(counts: Floats) -> dict[str, Floats]:
     variance = (sizes.prod(axis=1) * spread / (total**2 * np.maximum(total - 1, 1))).sum(axis=1)
     with np.errstate(divide="ignore", invalid="ignore"):
         statistic = (for_reference - for_focal) ** 2 / variance
+        # Where no stratum favours one of the groups, half a pair keeps the ratio finite.
+        lopsided = (for_reference * for_focal == 0) & (variance > 0)
+        for_reference, for_focal = for_reference + lopsided / 2, for_focal + lopsided / 2
         return {
             "mh_chi2": statistic,
             "mh_p": chdtrc(1, statistic),

@@ -1,9 +1,10 @@
 """Responses set against a bank: the tables and posteriors that all the diagnostics read."""
 
+import copy
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -30,7 +31,6 @@ class Evidence:
     Tables have R rows, one for each score of each item, and a column for each point of `grid`.
     An item that is not `modelled`, for want of parameters, says nothing of anyone's ability.
     Unless it is given, the `population` is estimated, as examinees seldom are the bank's own.
-    `shifts` [K] make the items that much harder than the bank says.
     """
 
     def __init__(
@@ -39,11 +39,10 @@ class Evidence:
         responses: Responses,
         population: Prior | None = None,
         points: int | None = None,
-        shifts: Floats | None = None,
     ) -> None:
         self.bank, self.responses, counts = _answered(bank, responses)
         self.curves = curves_of(self.bank)
-        self.shifts = np.zeros(len(self.bank)) if shifts is None else shifts
+        self.moves: Floats = np.zeros((len(self.bank), 2))
         self.item_ids = list(self.responses.item_ids)
         self.modelled: Bools = np.array([bool(item.parameters) for item in self.bank])
         self.answers: Ints = counts.sum(axis=1)
@@ -59,6 +58,16 @@ class Evidence:
         self._tabulate(population or bank.population, points)
         if population is None:
             self._estimate_population(points)
+
+    def moved(self, moves: Floats) -> Self:
+        """A copy in which the items have drifted by `moves` [K, 2], as `drift` defines them."""
+        other = copy.copy(self)
+        for name in "expected_counts", "posterior", "rest_abilities":
+            vars(other).pop(name, None)
+        other.moves = moves
+        other._tabulate(self.population, None)
+        other._estimate_population(None)
+        return other
 
     def blocks(self, chosen: Bools) -> Iterator[tuple[Ints, Ints]]:
         """The chosen items, some with equally many scores at a time, and their rows [k, C]."""
@@ -158,7 +167,8 @@ class Evidence:
         self.grid: Floats = population.mean + population.sd * self._frame.z
         self.chance: Floats = np.ones((self.categories.sum(), len(self.grid)))
         for items, rows in self.blocks(self.modelled):
-            at = self.grid - self.shifts[items, None]
+            moves = self.moves[items]
+            at = self.grid + population.sd * (moves[:, :1] + moves[:, 1:] * self._frame.z)
             curves = self.curves(items[:, None], at)[0, : rows.shape[1]]
             self.chance[rows.T] = np.maximum(curves, TINY)
         self.log_chance: Singles = np.log(self.chance).astype(np.float32)
@@ -177,6 +187,8 @@ class Evidence:
             mean, sd = posteriors.fit_normal(sample, self._frame.z)
             frame = self.population
             population = Prior(mean=frame.mean + frame.sd * mean, sd=max(frame.sd * sd, 1e-3))
+            # The curves stay as they are, so the moves are restated in the new standard scores.
+            self.moves = self.moves @ [[1 / sd, 0], [mean / sd, 1]]
             if not tries_left or (abs(mean) + 4.5 * sd < self._frame.z[-1] and sd > 0.6):
                 break
             self._tabulate(population, points)  # the grid must cover the examinees
@@ -191,7 +203,14 @@ class Evidence:
 
 def table(**columns: Any) -> pl.DataFrame:
     """A frame in which what could not be computed is null."""
-    return pl.DataFrame(columns, nan_to_null=True)
+    return pl.DataFrame(
+        {name: _finite(values) for name, values in columns.items()}, nan_to_null=True
+    )
+
+
+def _finite(values: Any) -> Any:
+    is_real = isinstance(values, np.ndarray) and values.dtype.kind == "f"
+    return np.where(np.isinf(values), np.nan, values) if is_real else values
 
 
 def _answered(bank: Bank, responses: Responses) -> tuple[Bank, Responses, Ints]:

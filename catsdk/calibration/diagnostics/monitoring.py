@@ -139,25 +139,25 @@ def _observe(found: Monitoring, responses: Responses, groups: Groupings) -> None
 
 def _test_items(found: Monitoring, evidence: Evidence) -> Iterator[Finding]:
     options, alpha = found.options, found.options.alpha
-    fit = item_fit_of(
-        evidence, STATISTICS, options.calibration_sample, options.booklets, options.seed
-    )
-    drift = drift_of(evidence).drop("item_id", "answers")
-    slopes = discrimination_of(evidence).drop("item_id")
-    tested = pl.concat([fit, drift, slopes], how="horizontal")
-    new = tested.drop("answers", "mean_score")
-    found.items = found.items.join(new, on="item_id", how="left", maintain_order="left")
+    settings = STATISTICS, options.calibration_sample, options.booklets, options.seed
+    fit, slopes = item_fit_of(evidence, *settings), discrimination_of(evidence)
+    drift, corrected = drift_of(evidence)
+    for part in fit, drift, slopes:
+        new = part.drop("answers", "mean_score", strict=False)
+        found.items = found.items.join(new, on="item_id", how="left", maintain_order="left")
     if fit["s_x2"].is_null().all():
         found.notes.append("There is no S-X²: it needs 50 examinees on a fixed form. Read Q1.")
 
     z = (slopes["discrimination"] / slopes["discrimination_se"]).to_numpy()
     falling = np.where(_should_rise(evidence), ndtr(z), np.nan)
-    extras = table(top_score=evidence.categories - 1, falling_p=falling)
-    tested = pl.concat([tested, extras], how="horizontal")
+    slopes = slopes.hstack(table(answers=evidence.answers, falling_p=falling))
+    drift = drift.with_columns(top_score=evidence.categories - 1)
     explanations = [
-        attention.weak_items(tested, alpha),
-        attention.drifted(tested, evidence.population.sd, alpha),
-        attention.misfits(tested, alpha),
+        attention.weak_items(slopes, alpha),
+        attention.drifted(drift, evidence.population.sd, alpha),
+        attention.misfits(
+            fit if corrected is evidence else item_fit_of(corrected, *settings), alpha
+        ),
     ]
     if evidence.responses.raw is None:
         found.notes.append("There is no distractor analysis: the responses hold only scores.")

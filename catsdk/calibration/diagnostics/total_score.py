@@ -27,7 +27,8 @@ def s_x2(evidence: Evidence, booklets: bool) -> tuple[Floats, Ints, Floats]:
     freedom = np.zeros(len(evidence.bank), dtype=np.int64)
     for items, observed in _forms(evidence, booklets):
         categories = evidence.categories[items]
-        chance = evidence.curves(items[:, None], evidence.grid)[0].transpose(1, 0, 2).copy()
+        rows = evidence.first_row[items, None] + np.arange(observed.shape[2])
+        chance = evidence.chance.take(rows, axis=0, mode="clip")  # rows past an item's go unread
         expected = _joint_chances(chance, categories, np.exp(-(evidence.z**2) / 2))
         with np.errstate(invalid="ignore"):
             expected *= (observed[0].sum(axis=1) / expected[0].sum(axis=1))[:, None]
