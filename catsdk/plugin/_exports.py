@@ -8,15 +8,15 @@ from catsdk.plugin.compiled import inlined, kernel
 from catsdk.plugin.draws import draw_scores, draw_traits, examinee_keys, normal, uniform
 from catsdk.plugin.format import BankFile, BankFormat, FormatOptions
 from catsdk.plugin.grid.belief import GridBelief
-from catsdk.plugin.grid.curve_index import CurveIndex
+from catsdk.plugin.grid.curve_index import CurveIndex, information_index
 from catsdk.plugin.grid.curves import TINY, ItemCurves
 from catsdk.plugin.grid.measurement import GridMeasurement
 from catsdk.plugin.grid.quadrature import Grid
 from catsdk.plugin.grid.table import CurveTable
-from catsdk.plugin.grid.weighted_index import WeightedIndex
+from catsdk.plugin.grid.weighted_index import WeightedIndex, value_pairs
 from catsdk.plugin.hooks import Offers, hookimpl
 from catsdk.plugin.kernels import NOTHING, Singles
-from catsdk.plugin.laplace import LaplaceBelief, LogitMeasurement
+from catsdk.plugin.laplace import LaplaceBelief, LogitMeasurement, traits_per_point
 from catsdk.plugin.measurement import UNSCORED, Belief, Measurement, Precision, measure
 from catsdk.plugin.model import ResponseModel, UnidimensionalModel, response_model
 from catsdk.plugin.parametrisation import EstimableModel, Named, Parametrisation, SlopeIntercept
