@@ -8,9 +8,10 @@ import numpy as np
 
 from catsdk.arrays import Floats
 from catsdk.bank import Bank, Item
-from catsdk.calibration.one_dimension import curves_of, models_of
+from catsdk.calibration.one_dimension import curves_of, models_of, part_of
 from catsdk.errors import BankError, PluginError, listed
 from catsdk.plugin.grid.curves import ItemCurves
+from catsdk.schema import refusing
 
 Method = Literal["stocking-lord", "haebara", "mean-sigma"]
 
@@ -54,7 +55,7 @@ def link(
     if method not in get_args(Method):
         raise BankError(f"there is no method {method!r:.60}; there are: {listed(get_args(Method))}")
     ids, warnings = _anchors(bank, reference, anchors, set(without))
-    sides = [Bank(items=tuple(side[id_] for id_ in ids)) for side in (bank, reference)]
+    sides = [part_of(side, map(side.position, ids)) for side in (bank, reference)]
     own, target = map(curves_of, sides)
     if (unequal := np.flatnonzero(own.categories != target.categories)).size:
         names = listed(ids[place] for place in unequal)
@@ -79,7 +80,6 @@ def rescale(bank: Bank, slope: float, shift: float, scale: str) -> Bank:
     """The same items and population on the scale `slope` × θ + `shift`, which is named `scale`."""
     if not (0 < slope < np.inf and np.isfinite(shift)):
         raise BankError(f"a scale needs a positive slope and a finite shift, not {slope}, {shift}")
-    curves_of(bank)  # refuses invalid items
     models = models_of(bank)
 
     def moved(item: Item) -> Item:
@@ -89,7 +89,8 @@ def rescale(bank: Bank, slope: float, shift: float, scale: str) -> Bank:
         return item.model_copy(update={"parameters": dict(sorted(parameters.items()))})
 
     population = {"mean": slope * bank.population.mean + shift, "sd": slope * bank.population.sd}
-    items = tuple(map(moved, bank))
+    with refusing(BankError, "an item's parameters"):
+        items = tuple(map(moved, bank))
     result = bank.replace(items=items, population=population, scale=scale, version=None)
     _check_same_curves(bank, result, slope, shift)
     return result
@@ -98,18 +99,12 @@ def rescale(bank: Bank, slope: float, shift: float, scale: str) -> Bank:
 def _anchors(
     bank: Bank, reference: Bank, named: Collection[str] | None, without: set[str]
 ) -> tuple[list[str], list[str]]:
-    def in_both(item_id: str) -> bool:
-        return all(item_id in side and side[item_id].parameters for side in (bank, reference))
-
-    def rewritten(item_id: str) -> bool:
-        one, other = bank[item_id], reference[item_id]
-        pairs = (one.stem, other.stem), (one.key, other.key), (one.options, other.options)
-        return any(first and second and first != second for first, second in pairs)
-
-    if lacking := [id_ for id_ in (*(named or ()), *sorted(without)) if not in_both(id_)]:
+    own, other = ({i.id: i for i in side if i.parameters} for side in (bank, reference))
+    asked = *(named or ()), *sorted(without)
+    if lacking := [id_ for id_ in asked if id_ not in own or id_ not in other]:
         raise BankError(f"these items lack parameters in one of the banks: {listed(lacking)}")
-    common = [item.id for item in bank if in_both(item.id)] if named is None else named
-    changed = {id_ for id_ in common if named is None and rewritten(id_)} - without
+    common = [id_ for id_ in own if id_ in other] if named is None else named
+    changed = {id_ for id_ in common if not named and _differ(own[id_], other[id_])} - without
     ids = [id_ for id_ in dict.fromkeys(common) if id_ not in changed and id_ not in without]
     warnings = []
     if changed:
@@ -120,6 +115,12 @@ def _anchors(
         cause = warnings[0] if warnings else "no anchor has parameters in both banks"
         raise BankError(f"nothing connects the two scales: {cause}")
     return ids, warnings
+
+
+def _differ(one: Item, other: Item) -> bool:
+    """A parameter file has no text, which is no difference."""
+    pairs = (one.stem, other.stem), (one.key, other.key), (one.options, other.options)
+    return any(first and second and first != second for first, second in pairs)
 
 
 def _check_connection(own: Floats, target: Floats, shift_only: bool) -> list[str]:
@@ -196,11 +197,11 @@ def _gaps(own: ItemCurves, target: ItemCurves, theta: Floats, slope: float, shif
 
 def _check_same_curves(before: Bank, after: Bank, slope: float, shift: float) -> None:
     """The default `rescale` goes by parameters' names, which a plugin may use otherwise."""
-    samples = {item.model: item.id for item in before if item.parameters}
+    samples = {item.model: position for position, item in enumerate(before) if item.parameters}
     theta = before.population.mean + before.population.sd * np.array([-1.0, 0.3, 1.0])
     first = np.zeros(1, dtype=np.int64)
-    for name, item_id in samples.items():
-        old, new = (ItemCurves(Bank(items=(bank[item_id],))) for bank in (before, after))
+    for name, position in samples.items():
+        old, new = (curves_of(part_of(bank, [position])) for bank in (before, after))
         if not np.allclose(old(first, theta), new(first, slope * theta + shift), atol=1e-6):
             raise PluginError(f"the model {name} needs a `rescale` method of its own to be linked")
 

@@ -1,5 +1,7 @@
 """The way in for work that holds only for banks of one ability."""
 
+from collections.abc import Iterable
+
 from pydantic import ValidationError
 
 from catsdk.bank import Bank
@@ -29,3 +31,9 @@ def curves_of(bank: Bank) -> ItemCurves:
             f"{item.id} ({': '.join(fault)})" for item in bank for fault in item_problems(item)
         )
         raise BankError(f"these items are not valid: {listed(faults, 3)}") from None
+
+
+def part_of(bank: Bank, positions: Iterable[int]) -> Bank:
+    """These items alone, which need no checking again."""
+    items = tuple(bank.items[position] for position in positions)
+    return Bank.model_construct(items=items, scale=bank.scale, population=bank.population)

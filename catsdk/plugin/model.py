@@ -85,12 +85,14 @@ class UnidimensionalModel(ResponseModel):
         This serves a slope `a`, locations `b`, `b1`, ... and distances `tau1`, ...
         """
         moved = dict(parameters)
-        if self.names_parameter("a"):
+        if "a" in parameters:
+            moved["a"] /= slope
+        elif self.names_parameter("a"):
             moved["a"] = self.parse(parameters).a / slope
         for name, value in parameters.items():
-            if re.fullmatch(r"b\d*", name):
+            if (stem := name.rstrip("0123456789")) == "b":
                 moved[name] = slope * value + shift
-            elif re.fullmatch(r"tau\d+", name):
+            elif stem == "tau":
                 moved[name] = slope * value
         return moved
 

@@ -138,7 +138,7 @@ def _by_ability(evidence: Evidence, anchors: Bools, group_of: Ints, seed: int) -
     posterior = evidence.posterior_by_group(anchors, group_of)
     strata = evidence.draw(posterior, seed)
     if not anchors.all():
-        nearest = np.rint(posterior @ np.arange(len(evidence.grid)) / posterior.sum(axis=1))
+        nearest = np.rint(np.interp(evidence.eap(posterior), evidence.grid, range(len(evidence.z))))
         others = ~anchors[evidence.responses.items]
         strata[others] = nearest[evidence.responses.examinees[others]]
     return _Strata(strata, evidence.z, evidence.log_chance_of(anchors))

@@ -79,15 +79,15 @@ def _fit(counts: Floats, design: Floats, offset: Floats, weights: Floats) -> tup
         return likelihood, chance / total
 
     likelihood, chance = evaluate(weights)
-    reach = np.ones(len(counts))
+    reach, roots = np.ones(len(counts)), np.sqrt(takers)
     for _ in range(_NEWTON_STEPS):
         expected = (takers * chance).reshape(len(counts), -1)
         gradient = (counts.reshape(expected.shape) - expected) @ flat
-        means = np.einsum("kgcs,gcsp->kgsp", chance * np.sqrt(takers), design, optimize=True)
-        means = means.reshape(len(counts), -1, size)
+        means = (chance * roots).transpose(1, 3, 0, 2) @ design.swapaxes(1, 2)
+        means = means.reshape(-1, len(counts), size).swapaxes(0, 1)
         curvature = (flat.T * expected[:, None]) @ flat - means.mT @ means + 1e-8 * np.eye(size)
         step = reach[:, None] * np.linalg.solve(curvature, gradient[..., None])[..., 0]
-        if (step * gradient).sum(axis=1).max() < 1e-7:
+        if (step * gradient).sum(axis=1).max() < 1e-5:
             break
         step /= np.maximum(np.abs(step).max(axis=1, keepdims=True) / 4, 1)
         tried, tried_chance = evaluate(weights + step)

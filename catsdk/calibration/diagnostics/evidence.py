@@ -14,7 +14,7 @@ from catsdk.bank import Bank, Prior
 from catsdk.bank.responses import Responses
 from catsdk.calibration.diagnostics import posteriors
 from catsdk.calibration.em.posterior import Answers, Grid, Singles
-from catsdk.calibration.one_dimension import curves_of
+from catsdk.calibration.one_dimension import curves_of, part_of
 from catsdk.errors import DataError, listed
 from catsdk.plugin.grid.curves import TINY
 
@@ -51,9 +51,6 @@ class Evidence:
         self.first_row: Ints = self.categories.cumsum() - self.categories
         self.offsets = self.responses.offsets
         self.lengths: Ints = np.diff(self.offsets)
-        self._rows = self.first_row.astype(np.uint32).take(self.responses.items)
-        self._rows += self.responses.scores.astype(np.uint8)
-        self._answers = Answers(self.offsets, self._rows, int(self.categories.sum()))
 
         self._tabulate(population or bank.population, points)
         if population is None:
@@ -85,7 +82,7 @@ class Evidence:
     def tally(self, columns: Any, width: int) -> Floats:
         """[R, width]: the answers counted by their column. A negative one is left out."""
         counts = np.zeros((len(self.chance), width))
-        posteriors.count_cells(self._rows, columns, counts)
+        posteriors.count_cells(self._answers.rows, columns, counts)
         return counts
 
     @property
@@ -109,10 +106,14 @@ class Evidence:
         """[N, G]"""
         return self._posteriors(self.log_chance, self._prior)
 
+    def eap(self, posterior: Singles) -> Floats:
+        total, moment = (posterior @ (self.z[:, None] ** [0, 1]).astype(np.float32)).T
+        return self.population.mean + self.population.sd * (moment / total).astype(float)
+
     def posterior_means(self, values: Floats) -> Singles:
         """[2, answers]: of each answer's row of `values`, and of that times the standard score."""
         tables = values.astype(np.float32), self.z.astype(np.float32)
-        return posteriors.answer_means(self.posterior, self.offsets, self._rows, *tables)
+        return posteriors.answer_means(self.posterior, self.offsets, self._answers.rows, *tables)
 
     @cached_property
     def rest_abilities(self) -> Floats:
@@ -152,6 +153,11 @@ class Evidence:
         passed, *others = sums
         ability, score = (np.diff(np.interp(edges, passed, each)) / edges[1] for each in others)
         return ability, score
+
+    @cached_property
+    def _answers(self) -> Answers:
+        rows = posteriors.rows_of(self.responses.items, self.responses.scores, self.first_row)
+        return Answers(self.offsets, rows, len(self.chance))
 
     def _categories(self, counts: Ints) -> Ints:
         seen = counts.shape[1] - (counts[:, ::-1] > 0).argmax(axis=1)
@@ -223,7 +229,7 @@ def _answered(bank: Bank, responses: Responses) -> tuple[Bank, Responses, Ints]:
     order = np.argsort(positions)
     kept = order[counts.any(axis=1)[order]]
     if len(kept) < len(bank):
-        bank = bank.replace(items=tuple(bank.items[position] for position in positions[kept]))
+        bank = part_of(bank, positions[kept].tolist())
     if not np.array_equal(kept, np.arange(len(positions))):
         number_of = np.zeros(len(positions), dtype=np.int32)
         number_of[kept] = np.arange(len(kept))

@@ -25,16 +25,16 @@ def person_fit(bank: Bank, responses: Responses, theta: ArrayLike | None = None)
     """
     evidence = Evidence(bank, responses, bank.population)
     answers = evidence.modelled_responses
-    at = evidence.posterior @ evidence.grid if theta is None else np.asarray(theta, dtype=float)
+    at = evidence.eap(evidence.posterior) if theta is None else np.asarray(theta, dtype=float)
     if at.shape != (len(answers.examinee_ids),) or not np.isfinite(at).all():
         raise DataError("theta must hold one finite ability for each examinee")
     sums = np.zeros((len(at), _SUMS))
     step = _CELLS_AT_ONCE // evidence.curves.most_categories
     for start in range(0, len(answers), step):
         part = slice(start, start + step)
-        examinees = answers.examinees[part]
-        chance, rise = evidence.curves(answers.items[part], at.take(examinees), 1)
-        np.maximum(chance, TINY, out=chance)
+        examinees, items = answers.examinees[part], answers.items[part].astype(np.int64)
+        chance, rise = evidence.curves(items, at.take(examinees), 1)
+        chance += TINY
         _add_up(examinees, answers.scores[part], chance, np.log(chance), rise, sums)
 
     # w is an answer's log-likelihood less its mean, and s its derivative in ability.

@@ -67,4 +67,12 @@ def count_cells(rows: Any, columns: Any, counts: Floats) -> None:
     """Add the answers to `counts` [R, S], but for those whose column is negative."""
     for answer in range(len(rows)):
         if columns[answer] >= 0:
-            counts[rows[answer], columns[answer]] += 1
+            counts[np.uint32(rows[answer]), np.uint32(columns[answer])] += 1
+
+
+@kernel
+def rows_of(items: Any, scores: Any, first_row: Ints) -> Any:
+    rows = np.empty(len(items), dtype=np.uint32)
+    for answer in range(len(items)):
+        rows[answer] = first_row[np.uint32(items[answer])] + scores[answer]
+    return rows

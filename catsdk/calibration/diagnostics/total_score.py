@@ -4,6 +4,7 @@ It is that of Orlando and Thissen (2000), and of Kang and Chen (2008) for more t
 """
 
 from collections import defaultdict
+from typing import Any
 
 import numpy as np
 
@@ -43,7 +44,7 @@ def s_x2(evidence: Evidence, booklets: bool) -> tuple[Floats, Ints, Floats]:
 def _forms(evidence: Evidence, booklets: bool) -> list[tuple[Ints, Floats]]:
     """Each fixed form's items, with their counts [K, total score, C]."""
     answers = evidence.modelled_responses
-    offsets = answers.offsets
+    offsets = evidence.offsets if answers is evidence.responses else answers.offsets
     lengths = np.diff(offsets)
     if booklets:
         takers = defaultdict(list)
@@ -56,7 +57,7 @@ def _forms(evidence: Evidence, booklets: bool) -> list[tuple[Ints, Floats]]:
         groups = [complete] if len(complete) >= _COMPLETE_SHARE * np.count_nonzero(lengths) else []
 
     forms = []
-    place_of = np.zeros(len(evidence.bank), dtype=np.int64)
+    place_of = np.zeros(len(evidence.bank), dtype=np.uint32)
     for members in (members for members in groups if len(members) >= _LEAST_EXAMINEES):
         items = answers.items[offsets[members[0]] : offsets[members[0] + 1]].astype(np.int64)
         if (totals := (evidence.categories[items] - 1).sum() + 1) <= _MOST_TOTALS:
@@ -68,12 +69,12 @@ def _forms(evidence: Evidence, booklets: bool) -> list[tuple[Ints, Floats]]:
 
 
 @kernel
-def _count(starts: Ints, items: Ints, scores: Ints, place_of: Ints, observed: Floats) -> None:
+def _count(starts: Ints, items: Ints, scores: Ints, place_of: Any, observed: Floats) -> None:
     for start in starts:
         given, earned = items[start : start + len(observed)], scores[start : start + len(observed)]
-        counts = observed[:, earned.sum()]
+        total = np.uint32(earned.sum())  # unsigned, or each index is tested for a sign
         for answer in range(len(given)):
-            counts[place_of[given[answer]], earned[answer]] += 1
+            observed[place_of[np.uint32(given[answer])], total, np.uint8(earned[answer])] += 1
 
 
 def _joint_chances(chance: Floats, categories: Ints, weights: Floats) -> Floats:
