@@ -1,0 +1,34 @@
+"""The trained policy, in numpy."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+from catsdk.plugin import Belief, Floats, Ints, Setting
+from catsdk_learn.tied import TiedSelector
+
+
+def signs(scores: Ints) -> Floats:
+    """The policy's input: 1 for a right answer, -1 for a wrong one, and 0 for an unscored one."""
+    return 1.0 * (scores == 1) - (scores == 0)
+
+
+class Bobcat(TiedSelector):
+    name = "bobcat"
+    shapes: ClassVar = {
+        "answers": "JH",
+        "first_bias": "H",
+        "second": "HH",
+        "second_bias": "H",
+        "output": "JH",
+        "output_bias": "J",
+    }
+
+    def __init__(self, setting: Setting, options: Any) -> None:
+        super().__init__(setting, options)
+        self._second = self.arrays["second"].astype(float)
+
+    def summary(self, belief: Belief) -> Floats:
+        w = self.arrays
+        first = (signs(belief.scores)[:, None] @ w["answers"][self.rows[belief.items]])[:, 0]
+        return np.tanh((first + w["first_bias"]) @ self._second + w["second_bias"])

@@ -1,0 +1,142 @@
+"""The outer level of the bilevel problem. The inner level is the bank's own ability estimate."""
+
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch import Tensor
+from torch.nn.functional import embedding
+
+from catsdk.plugin import Bools, Floats, TrainingTask
+from catsdk_bobcat.selector import signs
+from catsdk_learn.loop import Learner, LearningOptions
+from catsdk_learn.sitting import Sitting
+from catsdk_learn.tied import trained_rows
+from catsdk_learn.weights import Arrays
+
+_PPO_UPDATES = 4
+_CLIP = 0.2
+_CRITIC_WEIGHT = 0.5
+_ENTROPY_WEIGHT = 0.01
+_CLOSED = -1e4  # a logit whose exponential is 0
+
+
+class BobcatTrainer(Learner):
+    selector = "bobcat"
+
+    class Options(LearningOptions):
+        gradient: Literal["approximate", "unbiased"] = "approximate"
+        width: int = Field(256, ge=1, le=1024)
+        batch: int = Field(128, ge=2, le=1024)
+        round_size: int = Field(2048, ge=1, le=1_000_000)
+        learning_rate: float = Field(0.002, gt=0, le=1)
+        hidden_share: float = Field(0.2, gt=0, lt=1)
+
+    def __init__(self, task: TrainingTask, options: Any) -> None:
+        self.item_ids, self._rows = trained_rows(self.selector, task)
+        super().__init__(task, options)
+
+    def start(self) -> Arrays:
+        items, width = self.measurement.live.sum(), self.options.width
+        return {
+            "answers": self.layer(items, width, gain=0.5),
+            "first_bias": np.zeros(width),
+            "second": self.layer(width, width, gain=0.5),
+            "second_bias": np.zeros(width),
+            "output": np.zeros((items, width)),
+            "output_bias": np.zeros(items),
+            "critic": self.layer(width, width, gain=0.5),
+            "critic_bias": np.zeros(width),
+            "critic_output": np.zeros(width),
+            "critic_output_bias": np.zeros(1),
+        }
+
+    def values(self, sitting: Sitting) -> Tensor:
+        w = self.weights
+        first = self._answers(sitting).sum(dim=1) + w["first_bias"]
+        logits = self._second(first) @ w["output"].T + w["output_bias"]
+        return logits.gather(1, self.tensor(self._rows[sitting.offered.items]))
+
+    def learn(self, sitting: Sitting, done: float) -> None:
+        if self.options.gradient == "approximate":
+            self._learn_straight_through(sitting)
+        else:
+            self._learn_by_ppo(sitting)
+
+    def export(self) -> Arrays:
+        return {name: array for name, array in super().export().items() if "critic" not in name}
+
+    def _learn_straight_through(self, sitting: Sitting) -> None:
+        """Each pick is one-hot going forward, and has the softmax's gradient going back."""
+        opens, slopes = [sitting.open.copy()], []
+        for _ in sitting.play(self.length, self.utilities):
+            opens.append(sitting.open.copy())
+            slopes.append(influence(sitting))
+        was_open = np.stack(opens[:-1], axis=1)
+        chances = self._policies(sitting, was_open)[0].exp()
+        self.descend((chances * self.tensor(np.stack(slopes, axis=1) * was_open)).sum(dim=2).mean())
+
+    def _learn_by_ppo(self, sitting: Sitting) -> None:
+        def sampled(sitting: Sitting) -> Floats:
+            return self.utilities(sitting) + self.rng.gumbel(size=sitting.open.shape)
+
+        opens, picks = [sitting.open.copy()], []
+        for columns in sitting.play(self.length, sampled):
+            opens.append(sitting.open.copy())
+            picks.append(columns)
+        baseline = sitting.again()
+        for _ in baseline.play(self.length, self.at_random):
+            pass
+        gains = baseline.loss() - sitting.loss()
+        rewards = self.tensor(gains / (gains.std() + 1e-12))[:, None]
+        was_open, picked = np.stack(opens[:-1], axis=1), self.tensor(np.stack(picks, axis=1))
+        going, w = self.tensor(was_open.any(axis=2)), self.weights
+        for update in range(_PPO_UPDATES):
+            logs, first = self._policies(sitting, was_open)
+            if update == 0:
+                old_logs = logs.detach()
+            critic = (first @ w["critic"] + w["critic_bias"]).tanh() @ w["critic_output"]
+            losses = ppo_losses(logs, old_logs, picked, critic + w["critic_output_bias"], rewards)
+            self.descend(losses[going].mean())
+
+    def _policies(self, sitting: Sitting, was_open: Bools) -> tuple[Tensor, Tensor]:
+        """Before each step of a finished test: the log-chances [N, T, K] and the first layer."""
+        w, answers = self.weights, self._answers(sitting)
+        first = answers.cumsum(dim=1) - answers + w["first_bias"]
+        rows = self.tensor(self._rows[sitting.offered.items])
+        logits = self._second(first) @ embedding(rows, w["output"]).mT
+        logits = logits + w["output_bias"][rows][:, None]
+        return logits.where(self.tensor(was_open), _CLOSED).log_softmax(dim=2), first
+
+    def _answers(self, sitting: Sitting) -> Tensor:
+        """[N, T, H]: what each answer adds to the first layer."""
+        rows = self.tensor(self._rows[sitting.belief.items])
+        sign = self.tensor(signs(sitting.belief.scores))
+        return embedding(rows, self.weights["answers"]) * sign[..., None]
+
+    def _second(self, first: Tensor) -> Tensor:
+        return (first @ self.weights["second"] + self.weights["second_bias"]).tanh()
+
+
+def influence(sitting: Sitting) -> Floats:
+    """[N, K]: how the hidden answers' loss moves with the weight of each answer on offer.
+
+    By the implicit function theorem, the estimate moves by the inverse curvature of the inner
+    loss, which is the belief's covariance, times the gradient of that answer's log-likelihood.
+    """
+    hidden = sitting.hidden
+    outer = -sitting.score_gradients(hidden).sum(axis=1) / hidden.known.sum(axis=1)[:, None]
+    direction = sitting.belief.covariance @ outer[..., None]
+    return (sitting.score_gradients(sitting.offered) @ direction)[..., 0]
+
+
+def ppo_losses(
+    logs: Tensor, old_logs: Tensor, picks: Tensor, critic: Tensor, rewards: Tensor
+) -> Tensor:
+    """[N, T]: the clipped objective, with the critic's error and a bonus for entropy."""
+    ratio = (logs - old_logs).gather(2, picks[..., None])[..., 0].exp()
+    advantage = rewards - critic.detach()
+    gain = torch.minimum(ratio * advantage, ratio.clamp(1 - _CLIP, 1 + _CLIP) * advantage)
+    entropy = -(logs.exp() * logs).sum(dim=2)
+    return _CRITIC_WEIGHT * (critic - rewards).square() - gain - _ENTROPY_WEIGHT * entropy

@@ -1,0 +1,57 @@
+"""Ranking losses, [N] each, on lists that are sorted by the network's output.
+
+`scores` [N, Q] fall along each row, a lower one of `errors` [N, Q] marks a better item, and
+`listed` [N, Q] is false for the padding at a row's end.
+"""
+
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+Penalty = Literal["1", "q-j", "k", "(q-j)k"]
+_ABSENT = -1e4  # a score whose exponential is 0
+
+
+def pairwise(
+    scores: Tensor, errors: Tensor, listed: Tensor, penalty: Penalty, margin: float
+) -> Tensor:
+    """Eq. 8. With `margin` 0 it is as printed, and a constant output minimises it."""
+    q = listed.sum(dim=1)[:, None, None]
+    k = torch.arange(1, scores.shape[1] + 1, device=scores.device)
+    j = k[:, None]
+    weight = (j <= q) * (q - j if "q-j" in penalty else 1)
+    weight = weight.to(scores.dtype) * ((k < q) * (k if "k" in penalty else 1)).to(scores.dtype)
+    order = (errors[:, :, None] - errors[:, None]).sign()
+    differs = order.abs()
+    gaps = scores[:, :, None] - scores[:, None]
+    return (weight * ((order + 1 - differs) * gaps + margin * differs).relu()).sum(dim=(1, 2))
+
+
+def listmle(scores: Tensor, errors: Tensor, listed: Tensor) -> Tensor:
+    """Minus the log-probability of the true order, drawn best first by the softmax."""
+    worst_first = errors.masked_fill(~listed, torch.inf).argsort(dim=1, descending=True)
+    ordered = scores.masked_fill(~listed, _ABSENT).gather(1, worst_first)
+    return ((ordered.logcumsumexp(dim=1) - ordered) * listed.gather(1, worst_first)).sum(dim=1)
+
+
+def listnet(scores: Tensor, errors: Tensor, listed: Tensor) -> Tensor:
+    """The cross-entropy between the chances of coming first, by the labels and by the scores.
+
+    The errors of a list differ by thousandths, so its labels are their standard scores.
+    """
+    count = listed.sum(dim=1, keepdim=True)
+    gains = ((errors * listed).sum(dim=1, keepdim=True) / count - errors) * listed
+    spread = (gains.square().sum(dim=1, keepdim=True) / count).sqrt().clamp(min=1e-6)
+    target = (gains / spread).masked_fill(~listed, _ABSENT).softmax(dim=1)
+    return -(target * scores.masked_fill(~listed, _ABSENT).log_softmax(dim=1)).sum(dim=1)
+
+
+def setrank(scores: Tensor, errors: Tensor, listed: Tensor) -> Tensor:
+    """The setwise loss: each item should come first in the set of itself and all worse items."""
+    worse = (errors[:, None] > errors[:, :, None]) & listed[:, None]
+    rivals = worse | torch.eye(scores.shape[1], dtype=torch.bool, device=scores.device)
+    return ((scores[:, None].where(rivals, _ABSENT).logsumexp(dim=2) - scores) * listed).sum(dim=1)
+
+
+LISTWISE = {"listmle": listmle, "listnet": listnet, "setrank": setrank}

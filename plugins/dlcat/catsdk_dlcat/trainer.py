@@ -1,0 +1,124 @@
+"""Algorithm 1: label the candidates that rank highest by trying each, then learn their order."""
+
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from pydantic import Field, field_validator
+from torch import Tensor
+
+from catsdk.plugin import Floats, Ints, TrainingTask
+from catsdk_dlcat.losses import LISTWISE, Penalty, pairwise
+from catsdk_learn.loop import Learner, LearningOptions
+from catsdk_learn.sitting import Sitting
+from catsdk_learn.weights import Arrays
+
+_SIGMOID_GAIN = 4  # the sigmoid's slope is a quarter
+_POPULATION_DRAWS = 2000
+_PREDICTIONS_AT_ONCE = 1 << 15
+
+
+class DlcatTrainer(Learner):
+    selector = "dlcat"
+
+    class Options(LearningOptions):
+        batch: int = Field(16, ge=1, le=1024)
+        width: int = Field(8, ge=1, le=256)
+        labelled_share: float = Field(0.4, gt=0, le=1)
+        loss: Literal["pairwise", "listmle", "listnet", "setrank"] = "pairwise"
+        penalty: Penalty = "(q-j)k"
+        margin: float = Field(0.1, ge=0, lt=1)
+
+        @field_validator("penalty", mode="before")
+        @classmethod
+        def _as_text(cls, penalty: object) -> str:
+            return str(penalty)
+
+    def __init__(self, task: TrainingTask, options: Any) -> None:
+        super().__init__(task, options)
+        measurement, population = self.measurement, self.measurement.bank.population
+        noise = self.rng.normal(size=(_POPULATION_DRAWS, measurement.dimensions + 1))
+        traits = measurement.traits_at(population.mean + population.sd * noise[:, 0], noise[:, 1:])
+        self._standard = _standardiser("trait", traits)
+        self._standard |= _standardiser("feature", measurement.features[measurement.live])
+        self._features = self._standardised("feature", measurement.features)
+
+    def start(self) -> Arrays:
+        width = self.options.width
+        second = self.layer(width, width, gain=_SIGMOID_GAIN)
+        return {
+            "traits": self.layer(self.measurement.dimensions, width),
+            "features": self.layer(self.measurement.features.shape[1], width, gain=2),
+            "first_bias": self.rng.normal(size=width),
+            "second": second,
+            "second_bias": -second.sum(axis=0) / 2,
+            "output": self.layer(width, 1, gain=0.1)[:, 0],
+            "output_bias": np.zeros(1),
+        }
+
+    def values(self, sitting: Sitting) -> Tensor:
+        """Eq. 6 before its last sigmoid."""
+        w, traits = self.weights, self._standardised("trait", sitting.belief.traits)
+        features = self._features[self.tensor(sitting.offered.items)]
+        first = features @ w["features"] + (traits @ w["traits"] + w["first_bias"])[:, None]
+        second = first.sigmoid() @ w["second"] + w["second_bias"]
+        return second.sigmoid() @ w["output"] + w["output_bias"]
+
+    def learn(self, sitting: Sitting, done: float) -> None:
+        for _ in sitting.play(self.length, self._learn_ranking):
+            pass
+
+    def export(self) -> Arrays:
+        return super().export() | self._standard
+
+    def _learn_ranking(self, sitting: Sitting) -> Floats:
+        options, values = self.options, self.values(sitting)
+        utilities, left = self.array(values), sitting.open.sum(axis=1)
+        sizes = np.ceil(options.labelled_share * left).clip(min=2) * (left >= 2)
+        if len(rows := np.flatnonzero(sizes)):
+            ranked = np.where(sitting.open, -utilities, np.inf).argsort(axis=1)
+            columns = ranked[rows, : int(sizes.max())]
+            listed = np.arange(columns.shape[1]) < sizes[rows, None]
+            errors = np.zeros(listed.shape)
+            errors[listed] = ground_truth(sitting, rows[listed.nonzero()[0]], columns[listed])
+            scores = values[self.tensor(rows)].gather(1, self.tensor(columns))
+            self.descend(self._loss(scores, self.tensor(errors), self.tensor(listed)))
+        return utilities
+
+    def _loss(self, logits: Tensor, errors: Tensor, listed: Tensor) -> Tensor:
+        options = self.options
+        if options.loss in LISTWISE:
+            return LISTWISE[options.loss](logits, errors, listed).mean()
+        losses = pairwise(torch.sigmoid(logits), errors, listed, options.penalty, options.margin)
+        return losses.mean()
+
+    def _standardised(self, kind: str, values: Floats) -> Tensor:
+        centre, gain = self._standard[f"{kind}_centre"], self._standard[f"{kind}_gain"]
+        return self.tensor((values - centre) * gain)
+
+
+def ground_truth(sitting: Sitting, rows: Ints, columns: Ints) -> Floats:
+    """Eq. 7 for each (row, column): the RMSE on the hidden answers, had that item come next.
+
+    Scores count as shares of the item's top score.
+    """
+    measurement, belief = sitting.measurement, sitting.belief.take(rows)
+    belief.update(sitting.offered.items[rows, columns], sitting.offered.scores[rows, columns])
+    traits, errors = belief.traits, np.empty(len(rows))
+    at_once = max(1, _PREDICTIONS_AT_ONCE // sitting.hidden.items.shape[1])
+    for first in range(0, len(rows), at_once):
+        some = slice(first, first + at_once)
+        hidden = sitting.hidden.take(rows[some])
+        chances = measurement.probabilities(traits[some], hidden.items)
+        expected = sum(score * chances[..., score] for score in range(1, chances.shape[-1]))
+        misses = (expected - hidden.scores) / (measurement.categories[hidden.items] - 1)
+        errors[some] = hidden.mean(misses**2)
+    return np.sqrt(errors)
+
+
+def _standardiser(kind: str, sample: Floats) -> Arrays:
+    """An input that never varied has taught the network nothing, so its gain is 0."""
+    centre, spread = sample.mean(axis=0), sample.std(axis=0)
+    varies = spread > 1e-6 * (1 + np.abs(centre))
+    gain = np.divide(1, spread, out=np.zeros_like(spread), where=varies)
+    return {f"{kind}_centre": centre.astype(np.float32), f"{kind}_gain": gain.astype(np.float32)}

@@ -1,0 +1,1 @@
+"""What the learned selectors share. Only `catsdk_learn.loop` imports torch."""

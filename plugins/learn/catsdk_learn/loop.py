@@ -1,0 +1,165 @@
+"""The one training loop: rounds of learning, each validated, until they stop helping."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from pydantic import Field
+from torch import Tensor
+
+from catsdk import DesignError
+from catsdk.plugin import Floats, Schema, Trained, Trainer, TrainingTask
+from catsdk_learn.sitting import Log, Sitting
+from catsdk_learn.weights import Arrays, Header, Weights, models_of
+
+_CHECKPOINTS = 4
+_VALIDATED_AT_ONCE = 256
+
+
+class LearningOptions(Schema):
+    length: int = Field(20, ge=1, le=200)
+    """The items in a test."""
+    rounds: int = Field(20, ge=1, le=100_000)
+    patience: int = Field(6, ge=1)
+    """Stop after this many rounds without a better validation loss."""
+    round_size: int = Field(512, ge=1, le=1_000_000)
+    """The tests that are sat in a round, by examinees drawn from the log."""
+    validation_size: int = Field(1024, ge=1, le=100_000)
+    batch: int = Field(32, ge=1, le=1024)
+    learning_rate: float = Field(0.001, gt=0, le=1)
+    hidden_share: float = Field(0.5, gt=0, lt=1)
+    """The share of an examinee's answers that is held out, to judge the picks among the rest."""
+    most_answers: int = Field(200, ge=4, le=2000)
+    """How many of an examinee's answers one test draws on."""
+
+
+class Learner(Trainer):
+    """A method supplies its starting weights, its values for items, and one step of learning.
+
+    All randomness comes from `rng`, so a seed means the same on every device.
+    """
+
+    Options: ClassVar[type[Schema]] = LearningOptions
+    selector: ClassVar[str]
+    item_ids: tuple[str, ...] | None = None
+
+    def __init__(self, task: TrainingTask, options: Any) -> None:
+        super().__init__(task, options)
+        self.measurement = task.measurement
+        self.device = _usable_device(task.device)
+        self.rng = np.random.default_rng(task.seed)
+        self.log = Log("training", self.measurement, task.responses, options.most_answers)
+        self._validation = Log(
+            "validation", self.measurement, task.validation, options.most_answers
+        )
+        # A test of nearly every item on offer would leave nothing to choose.
+        offered = (1 - options.hidden_share) * self.log.most_answers
+        self.length: int = min(options.length, math.ceil(offered / 2))
+        self.weights = {
+            name: self.tensor(array).requires_grad_() for name, array in self.start().items()
+        }
+        self._optimiser = torch.optim.Adam(self.weights.values(), options.learning_rate, fused=True)
+
+    @abstractmethod
+    def start(self) -> Arrays:
+        """The weights before training."""
+
+    @abstractmethod
+    def values(self, sitting: Sitting) -> Tensor:
+        """[N, K]: what the network makes of the items on offer; higher is better."""
+
+    @abstractmethod
+    def learn(self, sitting: Sitting, done: float) -> None:
+        """Learn from these examinees. `done` is the share of the planned rounds gone by."""
+
+    def export(self) -> Arrays:
+        """What the selector needs."""
+        return {name: self.array(tensor).copy() for name, tensor in self.weights.items()}
+
+    def train(self) -> Trained:
+        options = self.options
+        batches = -(-options.round_size // options.batch)
+        total = options.rounds * batches
+        random_loss = self.validate(self.at_random)
+        losses: list[float] = []
+        for number in range(options.rounds):
+            for done in range(number * batches, (number + 1) * batches):
+                sitting = self.log.sitting(options.batch, options.hidden_share, self.rng)
+                self.learn(sitting, done / total)
+                self.task.progress(done + 1, total)
+            if not all(weight.isfinite().all() for weight in self.weights.values()):
+                raise DesignError("the training diverged; lower the option learning_rate")
+            losses.append(self.validate(self.utilities))
+            best = int(np.argmin(losses))
+            if best == number:
+                arrays = self.export()
+            elif number - best >= options.patience:
+                break
+        self.task.progress(total, total)
+        record = {"seed": self.task.seed, "losses": losses, "random_loss": random_loss}
+        return Trained(self.file(arrays, record), losses, random_loss)
+
+    def validate(self, utilities: Callable[[Sitting], Floats]) -> float:
+        """The hidden answers' log loss after each quarter of the test, on the same splits."""
+        rng, size = np.random.default_rng([self.task.seed, 1]), self.options.validation_size
+        checkpoints = {math.ceil(self.length * (k + 1) / _CHECKPOINTS) for k in range(_CHECKPOINTS)}
+        losses = []
+        for first in range(0, size, _VALIDATED_AT_ONCE):
+            examinees = min(_VALIDATED_AT_ONCE, size - first)
+            sitting = self._validation.sitting(examinees, self.options.hidden_share, rng)
+            for _ in sitting.play(self.length, utilities):
+                if sitting.belief.length in checkpoints:
+                    losses.append(sitting.loss())
+        return float(np.concatenate(losses).mean())
+
+    def file(self, arrays: Arrays, record: dict[str, Any]) -> bytes:
+        header = Header(
+            selector=self.selector,
+            models=models_of(self.measurement),
+            traits=self.measurement.dimensions,
+            scale=self.measurement.bank.scale,
+            population=self.measurement.bank.population,
+            item_ids=self.item_ids,
+            training={"options": self.options.model_dump()} | record,
+        )
+        return Weights(header, arrays).to_bytes()
+
+    def descend(self, loss: Tensor) -> None:
+        self._optimiser.zero_grad()
+        loss.backward()
+        self._optimiser.step()
+
+    @torch.no_grad()
+    def utilities(self, sitting: Sitting) -> Floats:
+        return self.array(self.values(sitting))
+
+    def at_random(self, sitting: Sitting) -> Floats:
+        return self.rng.random(sitting.open.shape)
+
+    def layer(self, *shape: int, gain: float = 1) -> Floats:
+        """Random weights [..., inputs, outputs] that keep the size of their inputs."""
+        return self.rng.normal(0, gain / math.sqrt(shape[-2]), shape)
+
+    def tensor(self, array: ArrayLike) -> Tensor:
+        """A copy on the device, with fractions in single precision."""
+        array = np.asarray(array)
+        single = array.astype(np.float32 if array.dtype.kind == "f" else array.dtype)
+        return torch.from_numpy(single).to(self.device)
+
+    @staticmethod
+    def array(tensor: Tensor) -> Any:
+        return tensor.detach().cpu().numpy()
+
+
+def _usable_device(name: str) -> torch.device:
+    try:
+        device = torch.device(name)
+        torch.ones(1, device=device).cpu()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        cause = str(error).partition("\n")[0].partition(". ")[0]
+        raise DesignError(f"the device {name!r:.40} is not available: {cause:.200}") from None
+    return device
