@@ -103,7 +103,8 @@ class Assembly:
         if not estimates.convergence.converged:
             yield "The search did not converge: check the estimates before you deliver these items."
         if self._sources and self._strangers:
-            yield f"Only the responses name these items, so they have no text: {listed(self._strangers)}."
+            strangers = listed(self._strangers)
+            yield f"Only the responses name these items, so they have no text: {strangers}."
 
     def _is_banked(self, item: Item) -> bool:
         return self.anchors is not None and item.id in self.anchors
@@ -118,7 +119,7 @@ class Assembly:
             return "retired"
         if not sound:
             return "pretest" if item.status == "pretest" else "draft"
-        if self.anchors is None or go_live:
+        if go_live or (self.anchors is None and item.status != "pretest"):
             return "live"
         return "draft" if item.status == "draft" and self._is_banked(item) else "pretest"
 

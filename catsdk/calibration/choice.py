@@ -21,7 +21,7 @@ def written_model(name: str) -> str:
 class ModelChoice:
     """`model` is one name, or one for right-or-wrong items and one for the rest: `3pl+gpcm`.
 
-    Without it, an item takes its own model, else that of most fixed items like it, else the default.
+    Without it, an item takes its own model, else that of most fixed items like it, else 2pl+gpcm.
     """
 
     def __init__(self, model: str | None, fixed: Sequence[Item]) -> None:

@@ -44,7 +44,7 @@ def _settings_option(*names: str, help: str) -> Any:
     help="Keep this bank's live items fixed, and put the others on its scale. "
     "A stored bank gets a new version.",
 )
-@click.option("--go-live", is_flag=True, help="With anchors: make the new items live, not pretest.")
+@click.option("--go-live", is_flag=True, help="Make the calibrated pretest items live.")
 @click.option("--new-scale", is_flag=True, help="With --sessions: fix nothing, and estimate all.")
 @click.option("--out", type=output_file, help="Write the bank to this file.")
 @click.option("--name", help="Store the bank as the next version of this name.")

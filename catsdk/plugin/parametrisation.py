@@ -90,9 +90,11 @@ class SlopeIntercept(Parametrisation):
         """Close to lognormal with SD 0.5, but enough data can make a slope negative."""
         if self.fixes_unit:
             return {}
-        relative = x["slope"] * np.exp(-x["log_typical_slope"])
+        relative = 4 * x["slope"] * np.exp(-x["log_typical_slope"])
+        # Level below 0, so that a slope that is clearly negative is left where the data put it.
+        log_like = np.where(relative > 0, np.arcsinh(relative), np.tanh(relative))
         too_steep = (x["slope"] / 6) ** 3  # a lognormal's upper tail would allow steps
-        return {"a": (np.arcsinh(4 * relative) - np.arcsinh(4)) / 0.5 + too_steep}
+        return {"a": (log_like - np.arcsinh(4)) / 0.5 + too_steep}
 
     def intercept_deviation(self, x: Named, intercept: Floats) -> Floats:
         """About the pull of half a right and half a wrong answer at the typical difficulty."""

@@ -71,8 +71,8 @@ def beside_the_peer():
         their_b = next(fitted[k] for k in ("difficulty", "thresholds", "steps") if k in fitted)
         print(
             f"{model} {examinees:,} x {items:,}, {answered:.0%} answered: {mine:.3f} s "
-            f"({result.convergence.iterations} iterations; {with_errors:.2f} s with standard errors), "
-            f"peer {theirs:.3f} s, {theirs / mine:.1f}x (target {target}x); "
+            f"({result.convergence.iterations} iterations; {with_errors:.2f} s with standard "
+            f"errors), peer {theirs:.3f} s, {theirs / mine:.1f}x (target {target}x); "
             f"error of a {rmse(my_a, a):.4f}, peer {rmse(fitted['discrimination'], a):.4f}; "
             f"of b {rmse(my_b, b):.4f}, peer {rmse(their_b, b):.4f}"
         )
@@ -104,8 +104,8 @@ def largest(examinees=220_000, items=27_613, answers=19_000_000):
         print(
             f"{result.headline}, standard errors {errors}: {seconds:.0f} s CPU, "
             f"{time.perf_counter() - started:.0f} s wall, "
-            f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.2f} GB at most; error of "
-            f"a {rmse(found_a, a[places]):.3f}, of b {rmse(found_b, b[places]):.3f}. "
+            f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.2f} GB at most; "
+            f"error of a {rmse(found_a, a[places]):.3f}, of b {rmse(found_b, b[places]):.3f}. "
             f"{result.convergence.note}"
         )
 
