@@ -8,6 +8,7 @@ import click
 from catsdk.cli.arguments import db_option, existing_file, output_file
 from catsdk.cli.output import json_option, print_json, print_table, printable
 from catsdk.errors import listed
+from catsdk.notation import parse_setting
 
 _MOST_PRINTED = 20
 
@@ -16,6 +17,9 @@ _MOST_PRINTED = 20
 @click.argument("bank")
 @click.option("--responses", type=existing_file, help="Check the items against these responses.")
 @click.option("--sessions", is_flag=True, help="Check them against the bank's stored sessions.")
+@click.option(
+    "--read", multiple=True, metavar="KEY=VALUE", help="For --responses, such as values=responses."
+)
 @click.option("--groups", type=existing_file, help="For DIF: examinee_id, then group columns.")
 @click.option(
     "--by",
@@ -42,6 +46,7 @@ def command(
     bank: str,
     responses: Path | None,
     sessions: bool,
+    read: tuple[str, ...],
     groups: Path | None,
     by: tuple[str, ...],
     out: Path | None,
@@ -52,11 +57,12 @@ def command(
     """Find the items that need attention: wrong keys, drift, misfit, DIF and overuse."""
     if responses and sessions:
         raise click.UsageError("give --responses or --sessions, not both")
-    if by and not groups:
-        raise click.UsageError("--by needs --groups")
+    if (by and not groups) or (read and not responses):
+        raise click.UsageError("--by needs --groups, and --read needs --responses")
     from catsdk.api.monitoring import monitor_bank, write_bank_report
 
-    found = monitor_bank(bank, responses, sessions, groups, by, db, **options)
+    reading = dict(map(parse_setting, read))
+    found = monitor_bank(bank, responses, reading, sessions, groups, by, db, **options)
     if out:
         write_bank_report(found, out)
     if as_json:

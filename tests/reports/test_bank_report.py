@@ -1,12 +1,15 @@
 import json
 
+import numpy as np
 import pytest
+from scipy.special import expit
 
 import catsdk
 from catsdk import Bank, Item
 from catsdk.reports import bank as page
+from catsdk.store import Store
 from tests.sitting import changed, sit_in_groups, sit_with_wrong_keys, with_options
-from tests.support import cli, random_bank
+from tests.support import bank_of, cli, random_bank
 
 
 @pytest.fixture(autouse=True)
@@ -92,3 +95,35 @@ def test_the_page_of_a_large_bank_stays_small():
 def test_refusals_name_the_cause(tmp_path, arguments, cause):
     files = saved(tmp_path, random_bank(3))
     assert cause in cli("bank", "report", *files, *arguments, fails=True).output
+
+
+def test_a_multidimensional_bank_still_shows_its_content():
+    parameters = {"a1": 1, "a2": 0.5, "intercept": 0}
+    bank = Bank(items=[Item(id="1", model="mirt", parameters=parameters, concepts="fractions")])
+    html = page.bank_report(catsdk.monitor(bank, catsdk.Responses.from_matrix([[1], [0]])))
+    assert all(text in html for text in ("mirt is not one-dimensional", "fractions", "Exposure"))
+
+
+def test_a_wrong_key_is_found_in_stored_sessions():
+    bank, rng = with_options(bank_of(*[(2, 0)] * 8)), np.random.default_rng(0)
+    with Store() as store:
+        store.banks.save(bank, "quiz")
+        store.designs.save("all", "quiz", {"selector": "random", "stop": {"max_items": 8}})
+        assert "no responses yet" in cli("bank", "report", "quiz", "--sessions").output
+        for seed, chance in enumerate(expit(2 * rng.normal(size=80))):
+            state = store.sessions.start("all", seed=seed)
+            while not state.finished:
+                right, wrong = "BA" if state.item.id == "q3" else "AB"
+                response = right if rng.random() < chance else wrong
+                state = store.sessions.answer(state.id, state.item.id, response=response)
+    first = json.loads(cli("bank", "report", "quiz", "--sessions", "--json").stdout)["findings"][0]
+    assert (first["item_ids"], first["check"]) == (["q3"], "wrong_key")
+    assert "answered B" in first["message"]
+
+
+def test_option_ids_that_look_like_scores_can_be_declared(tmp_path):
+    item = Item(**dict(random_bank(1)["q0"]) | {"options": [{"id": "1"}, {"id": "2"}], "key": "2"})
+    (tmp_path / "wide.csv").write_text("examinee_id,q0\nann,1\nbob,2\ncy,2\n")
+    files = *saved(tmp_path, Bank(items=[item])), "--responses", tmp_path / "wide.csv"
+    found = json.loads(cli("bank", "report", *files, "--read", "values=responses", "--json").stdout)
+    assert [(row["score"], row["count"]) for row in found["distractors"]] == [(0, 1), (1, 2)]

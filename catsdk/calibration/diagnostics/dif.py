@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from typing import Literal, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 import polars as pl
@@ -32,7 +32,7 @@ class _Strata(NamedTuple):
 
     of_answers: NDArray[np.int32]
     levels: Floats
-    offset: NDArray[np.floating]
+    offset: NDArray[Any]
 
 
 def dif(

@@ -75,7 +75,7 @@ class Evidence:
                 part = items[start : start + size]
                 yield part, self.first_row[part, None] + np.arange(categories)
 
-    def per_item(self, values: Any) -> Floats:
+    def per_item(self, values: Any) -> Any:
         """The sum of a value over each item's answers."""
         return np.bincount(self.responses.items, values, len(self.bank))
 
@@ -180,9 +180,10 @@ class Evidence:
         self.log_chance: Singles = np.log(self.chance).astype(np.float32)
 
     def _fine_grid(self, sd: float) -> Grid:
-        bend = np.average((self.curves.steepness * sd) ** 2 * self.modelled, weights=self.answers)
-        typical_length = (self.lengths @ self.lengths) / len(self.responses)
-        return Grid.resolving(min((1 + typical_length * bend / 4) ** -0.5, _WIDEST_POSTERIOR))
+        bend = float((self.curves.steepness * sd) ** 2 @ (self.modelled * self.answers))
+        typical_length = float(self.lengths @ self.lengths) / len(self.responses)
+        information = typical_length * bend / len(self.responses) / 4
+        return Grid.resolving(min((1 + information) ** -0.5, _WIDEST_POSTERIOR))
 
     def _estimate_population(self, points: int | None) -> None:
         offsets = self.offsets[np.r_[True, self.lengths > 0]]
@@ -227,7 +228,7 @@ def _answered(bank: Bank, responses: Responses) -> tuple[Bank, Responses, Ints]:
     counts = np.zeros((len(positions), int(responses.scores.max()) + 1))
     posteriors.count_cells(responses.items, responses.scores, counts)
     order = np.argsort(positions)
-    kept = order[counts.any(axis=1)[order]]
+    kept = order[counts[order].any(axis=1)]
     if len(kept) < len(bank):
         bank = part_of(bank, positions[kept].tolist())
     if not np.array_equal(kept, np.arange(len(positions))):

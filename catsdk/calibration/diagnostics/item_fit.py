@@ -8,7 +8,7 @@ import polars as pl
 from scipy.special import chdtrc
 
 from catsdk.arrays import Floats, Ints
-from catsdk.bank import Bank, Prior
+from catsdk.bank import Bank
 from catsdk.bank.responses import Responses
 from catsdk.calibration.diagnostics.evidence import LEAST_ANSWERS, Evidence, table
 from catsdk.calibration.diagnostics.pooling import pooled_chi_square
@@ -83,7 +83,8 @@ def _estimated_parameters(evidence: Evidence) -> Ints:
     def count(name: str, categories: int, stored: int) -> int:
         if not isinstance(model := models.get(name), EstimableModel):
             return stored
-        return len(model.Coordinates(categories, Prior(), {}).start(np.ones((categories, 1))))
+        form = model.Coordinates(categories, evidence.population, {})
+        return len(form.start(np.ones((categories, 1))))
 
     items = zip(evidence.bank, evidence.categories.tolist(), strict=True)
     return np.array([count(item.model, size, len(item.parameters)) for item, size in items])

@@ -7,7 +7,7 @@ from catsdk.errors import DataError
 
 
 def discoveries(p: pl.Series, alpha: float) -> pl.Expr:
-    """Benjamini and Hochberg's rule: of the tests marked, a share `alpha` is expected to be false."""
+    """Benjamini and Hochberg's rule: a share `alpha` of the tests marked may be false alarms."""
     if not 0 < alpha < 1:
         raise DataError(f"alpha must lie between 0 and 1, not {alpha}")
     ordered = np.sort(p.drop_nulls().to_numpy())

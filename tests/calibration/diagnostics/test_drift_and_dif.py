@@ -29,7 +29,7 @@ def test_drift_is_measured_and_clean_items_are_rejected_at_the_nominal_rate(desi
     for seed in range(15):
         bank = random_bank(40, MIXED, seed)
         planted = well_used(bank, design)
-        truth = changed(bank, **dict.fromkeys(planted, {"b": 0.6}))
+        truth = changed(bank, **{id_: {"b": 0.6} for id_ in planted})
         found = drift(bank, sit(bank, design, 1500, seed + 1, truth, mean=0.5, sd=1.2))
         parts.append(found.with_columns(planted=pl.col("item_id").is_in(planted)))
     moved, clean = (pl.concat(parts).filter(side) for side in (PLANTED, ~PLANTED))
@@ -56,7 +56,7 @@ def test_dif_is_found_and_a_less_able_group_is_not_taken_for_it(design):
     for seed in range(15):
         bank = random_bank(40, MIXED, seed)
         planted = well_used(bank, design)
-        truth = changed(bank, **dict.fromkeys(planted, {"b": 0.8}))
+        truth = changed(bank, **{id_: {"b": 0.8} for id_ in planted})
         found = dif(bank, *sit_in_groups(bank, design, 1000, seed, truth), seed=seed + 100)
         parts.append(found.with_columns(planted=pl.col("item_id").is_in(planted)))
     unfair, clean = (pl.concat(parts).filter(side) for side in (PLANTED, ~PLANTED))
