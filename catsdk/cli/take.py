@@ -1,6 +1,7 @@
 """`catsdk take`: sitting a test in the terminal."""
 
 import shlex
+import signal
 
 import click
 
@@ -79,6 +80,8 @@ def _sit(store: Store, state: SessionState) -> SessionState:
     screen.say(f"Session {state.id}")
     if not state.finished:
         screen.say("Type :skip to pass a question, :pause to come back later, :quit to end here.")
+    # polars installs a handler under which a waiting read ignores Ctrl-C until Enter is pressed.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         while (item := state.item) is not None:
             screen.show_item(state, item)

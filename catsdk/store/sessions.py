@@ -276,7 +276,11 @@ class Sessions(Records):
         """With the steps that other processes have added. None where it must be read afresh."""
         with self._database.connect() as connection:
             found = rows.read_rows(connection, held.id, rows.position_of(held.session))
-        return held if len(found) == 1 else None
+        if not found or found[-1].pick is None:
+            return None
+        for step in rows.steps_of(found):
+            held.session.restore(step)
+        return held
 
     def _read(self, session_id: str, owner: str | None) -> _Held:
         from catsdk.engine.session import Session

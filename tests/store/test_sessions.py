@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from sqlalchemy import event
 
-from catsdk import AnswerConflict, DataError, NotFound, SessionError
+from catsdk import AnswerConflict, DataError, LimitError, NotFound, SessionError
 from catsdk.engine.adaptive_test import AdaptiveTest
 from catsdk.store import Store, StoreUnavailable, backup
 from catsdk.store.errors import StoreError
@@ -68,6 +68,7 @@ def test_refused_answers_change_nothing(sessions):
         (AnswerConflict, "never", {"score": 1}),
         (SessionError, state.item.id, {"score": 2}),
         (SessionError, state.item.id, {"response": "Z"}),
+        (LimitError, state.item.id, {"score": 1, "response": "x" * 20_000}),
         (DataError, state.item.id, {"score": 1, "response": "\ud800"}),
     ]:
         with pytest.raises(error):
