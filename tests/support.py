@@ -2,6 +2,7 @@
 
 import json
 from functools import cache
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -76,6 +77,15 @@ def cli(*arguments, input=None, fails=False):
     result = CliRunner().invoke(main, [str(a) for a in arguments], input, catch_exceptions=False)
     assert (result.exit_code != 0) == fails, result.output
     return result
+
+
+def sit(session, *scores):
+    """Answer to the end with these scores, over and over."""
+    for score in cycle(scores):
+        if (item := session.next_item()) is None:
+            break
+        session.answer(item.id, score)
+    return session.result
 
 
 def session_after(test, item_ids, scores, **opening):

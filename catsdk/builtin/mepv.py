@@ -1,6 +1,6 @@
 """Least expected posterior variance (van der Linden 1998): the default selector."""
 
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, cast
 
 import numpy as np
@@ -19,9 +19,8 @@ from catsdk.plugin import (
     Singles,
     WeightedIndex,
     kernel,
+    value_pairs,
 )
-
-_ITEMS_AT_ONCE = 20_000
 
 
 class LeastPosteriorVariance(Selector):
@@ -42,16 +41,13 @@ class LeastPosteriorVariance(Selector):
             self._index(self.measurement.grid)
 
     def utilities(self, cohort: Cohort, items: Ints) -> Floats:
-        items = np.broadcast_to(items, (len(cohort), items.shape[1]))
         if not self._on_grid:
-            return self._falls_by_trial(cohort, items)
-        falls = np.empty(items.shape)
-        for start in range(0, items.shape[1], _ITEMS_AT_ONCE):
-            some = items[:, start : start + _ITEMS_AT_ONCE]
-            counts = np.full(len(cohort), some.shape[1])
-            flat = self._falls(cast(GridBelief, cohort.belief), counts, some.flatten())
-            falls[:, start : start + _ITEMS_AT_ONCE] = flat.reshape(some.shape)
-        return falls
+            return self._falls_by_trial(
+                cohort, np.broadcast_to(items, (len(cohort), items.shape[1]))
+            )
+        return value_pairs(
+            partial(self._falls, cast(GridBelief, cohort.belief)), len(cohort), items
+        )
 
     def best(self, cohort: Cohort, pool: Pool) -> Ints:
         if pool.candidates is not None or not self._on_grid:
@@ -62,10 +58,9 @@ class LeastPosteriorVariance(Selector):
         _fill_weights(weights, belief.density, belief.grid.points, belief.theta, belief.se)
 
         def gains_in_precision(counts: Ints, items: Ints) -> Floats:
-            falls, variance = self._falls(belief, counts, items), np.repeat(belief.se**2, counts)
-            return falls / np.maximum(variance * (variance - falls), TINY)
+            return _as_precision(self._falls(belief, counts, items), counts, belief.se)
 
-        return index.best(cohort, pool, weights, gains_in_precision, tightness=0.85)
+        return index.best(cohort, pool, weights, gains_in_precision)
 
     def _falls(self, belief: GridBelief, counts: Ints, items: Ints) -> Floats:
         page = belief.grid.likelihood.holding(items)
@@ -121,14 +116,32 @@ def _expected_falls(
             posterior[point] = density[row, point] * scale
             moment[point] = posterior[point] * (points[point] - theta[row])
         for place in range(start, start + counts[row]):
-            item, fall = items[place], 0.0
-            for answer in range(first[item], first[item] + categories[item]):
-                chance = shift = 0.0
-                for point in range(len(points)):
-                    chance += posterior[point] * likelihoods[answer, point]
-                    shift += moment[point] * likelihoods[answer, point]
+            item, fall, chance_left, shift_left = items[place], 0.0, 1.0, 0.0
+            last = first[item] + categories[item] - 1
+            for answer in range(first[item], last + 1):
+                if answer == last and chance_left > 1e-3:  # what is left over is precise enough
+                    chance, shift = chance_left, shift_left
+                else:
+                    chance = shift = 0.0
+                    for point in range(len(points)):
+                        chance += posterior[point] * likelihoods[answer, point]
+                        shift += moment[point] * likelihoods[answer, point]
                 fall += shift * shift / max(chance, 1e-300)
+                chance_left -= chance
+                shift_left -= shift
             falls[place] = fall
+        start += counts[row]
+    return falls
+
+
+@kernel
+def _as_precision(falls: Floats, counts: Ints, se: Floats) -> Floats:
+    """1 / (V - fall) - 1 / V, in place."""
+    start = 0
+    for row in range(len(counts)):
+        variance = se[row] ** 2
+        for place in range(start, start + counts[row]):
+            falls[place] /= max(variance * (variance - falls[place]), 1e-300)
         start += counts[row]
     return falls
 

@@ -11,11 +11,11 @@ from catsdk import DesignError
 from catsdk.plugin import (
     Bools,
     Cohort,
-    CurveIndex,
     GridMeasurement,
     Schema,
     Setting,
     StoppingRule,
+    information_index,
 )
 
 
@@ -63,7 +63,7 @@ class Gain(StoppingRule):
 
     def __init__(self, setting: Setting, options: Any) -> None:
         super().__init__(setting, options)
-        self._index = CurveIndex(self.measurement, self.measurement.curves.information)
+        self._index = information_index(self.measurement)
 
     def met(self, cohort: Cohort) -> Bools:
         items = self._index.best(cohort, cohort.pool)

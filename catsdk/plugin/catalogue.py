@@ -1,29 +1,22 @@
 """Our own plugin distributions, so that a missing one can be named before it is installed."""
 
-from typing import NamedTuple
-
-
-class Distribution(NamedTuple):
-    offers: str
-    needs: tuple[str, ...] = ()
-
-
 OURS = {
-    "becat": Distribution("becat"),
-    "bobcat": Distribution("bobcat", needs=("learn",)),
-    "brief": Distribution("brief"),
-    "dlcat": Distribution("dlcat", needs=("learn",)),
-    "fsi": Distribution("fsi closest"),
-    "kli": Distribution("kli"),
-    "learn": Distribution(""),
-    "maat": Distribution("maat"),
-    "mirt": Distribution("mirt dopt aopt"),
-    "ncat": Distribution("ncat", needs=("learn",)),
-    "neuralcdm": Distribution("neuralcdm"),
-    "polytomous": Distribution("grm gpcm pcm rsm nrm"),
-    "shadow": Distribution("blueprint"),
+    "becat": "becat",
+    "bobcat": "bobcat",
+    "brief": "brief",
+    "dlcat": "dlcat",
+    "fsi": "fsi closest",
+    "kli": "kli",
+    "learn": "",
+    "maat": "maat",
+    "mirt": "mirt dopt aopt",
+    "ncat": "ncat",
+    "neuralcdm": "neuralcdm",
+    "polytomous": "grm gpcm pcm rsm nrm",
+    "shadow": "blueprint",
 }
+"""The names that each one offers."""
 
 
 def distribution_offering(name: str) -> str | None:
-    return next((plugin for plugin, ours in OURS.items() if name in ours.offers.split()), None)
+    return next((plugin for plugin, offers in OURS.items() if name in offers.split()), None)

@@ -70,7 +70,7 @@ class Pool(NamedTuple):
         eligible = self.eligible(cohort, items)
         items = np.broadcast_to(items, eligible.shape)[eligible]
         values = np.broadcast_to(utilities, eligible.shape)[eligible].astype(float, copy=False)
-        return kernels.greatest(eligible.sum(axis=1), items, values)[0]
+        return kernels.greatest(eligible.sum(axis=1), items, values)
 
     def arguments(self, cohort: "Cohort") -> tuple[Any, ...]:
         belief = cohort.belief

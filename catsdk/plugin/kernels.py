@@ -129,64 +129,57 @@ def scan_cells(
     return undecided
 
 
+@inlined
+def _weigh_children(sums: Singles, weights: Singles, row: int, tree: Singles, node: int) -> None:
+    for first in range(0, FAN, 4):  # four sums at once keep the processor busy
+        one = two = three = four = np.float32(0)
+        for point in range(weights.shape[1]):
+            weight = weights[row, point]
+            one += weight * tree[node, first, point]
+            two += weight * tree[node, first + 1, point]
+            three += weight * tree[node, first + 2, point]
+            four += weight * tree[node, first + 3, point]
+        sums[first], sums[first + 1], sums[first + 2], sums[first + 3] = one, two, three, four
+
+
 @kernel
 def search_tree(
-    pool: tuple, weights: Singles, share: float, floors: Floats, tree: Singles, leaves: Ints
-) -> tuple[Ints, Ints, Floats]:
-    """Search the tree of a `WeightedIndex` for the items whose weighted sum reaches a bar.
-
-    A row's bar is `share` of its greatest sum, and at least its floor. Returns how many items
-    each row has, those items row after row, and the bars.
-    """
-    slots = np.zeros(_SLOTS, np.int64)
-    counts, bars = np.zeros(len(weights), np.int64), floors.copy()
-    found, total = np.empty(16 * len(weights), np.int64), 0
+    pool: tuple, weights: Singles, bars: Floats, tree: Singles, leaves: Ints
+) -> tuple[Ints, Ints]:
+    """Search the tree of a `WeightedIndex` for the items whose weighted sum reaches each row's
+    bar. Returns how many each row has, and those items row after row."""
+    slots, sums = np.zeros(_SLOTS, np.int64), np.empty(FAN, np.float32)
+    counts, stack = np.zeros(len(weights), np.int64), np.empty(16 * FAN, np.int64)
+    found, total = np.empty(16 * len(weights) + len(leaves), np.int64), 0
     first_leaf = len(tree) * FAN - len(leaves)
-    stack, stack_sums = np.empty(16 * FAN, np.int64), np.empty(16 * FAN, np.float32)
-    items, item_sums = np.empty(len(leaves), np.int64), np.empty(len(leaves), np.float32)
     for row in range(len(weights)):
+        if total + len(leaves) > len(found):
+            found = np.concatenate((found, np.empty(len(found), np.int64)))
         _mark_taken(slots, row, pool[1], pool[2], pool[3])
-        bar, count, height = floors[row], 0, 1
-        stack[0], stack_sums[0] = 0, 1e38
+        start, stack[0], height = total, 0, 1
         while height:
             height -= 1
-            if stack_sums[height] < bar or stack[height] >= len(tree):
-                continue
-            node, bottom = stack[height], height
-            for child in range(FAN):
-                weighted = np.float32(0)
-                for point in range(weights.shape[1]):
-                    weighted += weights[row, point] * tree[node, child, point]
-                branch = node * FAN + child
-                if weighted < bar:
-                    continue
-                if branch >= first_leaf:
-                    item = leaves[branch - first_leaf]
-                    if item >= 0 and _may_give(pool, slots, row, item):
-                        items[count], item_sums[count] = item, weighted
-                        count += 1
-                        bar = max(bar, share * weighted)
-                else:
-                    place = height  # keep the most promising child on top
-                    while place > bottom and stack_sums[place - 1] > weighted:
-                        stack[place], stack_sums[place] = stack[place - 1], stack_sums[place - 1]
-                        place -= 1
-                    stack[place], stack_sums[place] = branch + 1, weighted
-                    height += 1
-        if total + count > len(found):
-            found = np.concatenate((found, np.empty(total + count, np.int64)))
-        for place in range(count):
-            if item_sums[place] >= bar:
-                found[total] = items[place]
-                total += 1
-                counts[row] += 1
-        bars[row] = bar
-    return counts, found[:total], bars
+            node = stack[height]
+            _weigh_children(sums, weights, row, tree, node)
+            if node * FAN < first_leaf:
+                for child in range(FAN):
+                    stack[height] = node * FAN + child + 1
+                    height += (sums[child] >= bars[row]) & (stack[height] < len(tree))
+            else:
+                for child in range(FAN):
+                    found[total] = leaves[node * FAN + child - first_leaf]
+                    total += (sums[child] >= bars[row]) & (found[total] >= 0)
+        reached, total = total, start
+        for place in range(start, reached):
+            found[total] = found[place]
+            total += _may_give(pool, slots, row, found[place])
+        counts[row] = total - start
+    return counts, found[:total]
 
 
 @kernel
-def greatest(counts: Ints, items: Ints, values: Floats) -> tuple[Ints, Floats]:
-    """Each row's best item and its value. Of equal ones, the first in the bank wins."""
+def greatest(counts: Ints, items: Ints, values: Floats) -> Ints:
+    """Each row's best item. Of equal ones, the first in the bank wins."""
     picks, best = np.full(len(counts), NOTHING), np.full(len(counts), -np.inf)
     start = 0
     for row in range(len(counts)):
@@ -195,4 +188,4 @@ def greatest(counts: Ints, items: Ints, values: Floats) -> tuple[Ints, Floats]:
             if picks[row] < 0 or value > best[row] or (value == best[row] and item < picks[row]):
                 picks[row], best[row] = item, value
         start += counts[row]
-    return picks, best
+    return picks

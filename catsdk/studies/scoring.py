@@ -70,6 +70,7 @@ def score(bank: Bank, responses: Responses, **keys: Any) -> Scores:
         if design.levels:
             level[rows], chance[rows] = scorer.levels(cohort)
 
+    theta[lengths == 0], se[lengths == 0] = scorer.prior.mean, scorer.prior.sd
     texts = [
         "|".join(n for bit, n in enumerate(names) if code >> bit & 1)
         for code in range(1 << len(names))

@@ -19,7 +19,7 @@ from catsdk.errors import CatError
 
 Outcome = TypeVar("Outcome")
 
-_ATTEMPTS = 4
+_ATTEMPTS = 3
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import math
 from collections import deque
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -116,6 +117,16 @@ class CurveIndex:
         rest = bounds.upper.copy()
         rest[leaders] = -np.inf
         return leaders, rest.max()
+
+
+def information_index(measurement: GridMeasurement) -> CurveIndex:
+    """The index of Fisher information, built once for a measurement."""
+    if measurement not in _information_indexes:
+        _information_indexes[measurement] = CurveIndex(measurement, measurement.curves.information)
+    return _information_indexes[measurement]
+
+
+_information_indexes: WeakKeyDictionary[GridMeasurement, CurveIndex] = WeakKeyDictionary()
 
 
 def _bounds(six: Floats) -> _Bounds:

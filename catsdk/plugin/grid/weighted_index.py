@@ -7,9 +7,11 @@ import numpy as np
 from catsdk.arrays import Floats, Ints
 from catsdk.plugin import kernels
 from catsdk.plugin.cohort import Cohort, Pool
+from catsdk.plugin.grid.curve_index import information_index
 from catsdk.plugin.grid.measurement import GridMeasurement
 from catsdk.plugin.kernels import FAN, Singles
 
+_ITEMS_AT_ONCE = 20_000
 _ROUNDING = 1 + 1e-4  # covers sums in single precision
 _SMALLEST = 1e-15  # products then stay clear of subnormal numbers, which are slow
 
@@ -24,16 +26,17 @@ class WeightedIndex:
         self, measurement: GridMeasurement, curves: Callable[[Ints], Floats], width: int
     ) -> None:
         items = np.flatnonzero(measurement.live)
+        self._guide = information_index(measurement)
         capacity = FAN
         while capacity < len(items):
             capacity *= FAN
         features = measurement.curves.difficulty, measurement.curves.steepness
         self._leaves = np.full(-(-len(items) // FAN) * FAN, -1)
-        self._leaves[: len(items)] = _similar_together(items, features, capacity)
+        self._leaves[: len(items)] = _similar_together(items, *features)
 
         # Row r of `branches` is a child of node r // FAN, and stands for node r + 1.
         first_leaf = (capacity - 1) // (FAN - 1) - 1
-        self.width = -(-width // 32) * 32  # whole vectors
+        self.width = -(-width // 16) * 16  # whole vectors
         branches = np.zeros((first_leaf + len(self._leaves), self.width), dtype=np.float32)
         for start in range(0, len(items), 1024):
             some = self._leaves[start : min(start + 1024, len(items))]
@@ -55,29 +58,37 @@ class WeightedIndex:
         pool: Pool,
         weights: Singles,
         utilities: Callable[[Ints, Ints], Floats],
-        tightness: float,
     ) -> Ints:
-        """[N]: the eligible item of most utility, among those of the whole bank.
+        """[N]: the eligible item of most utility, for a pool without `candidates`.
 
-        `weights` is [N, `self.width`] and positive. `utilities(counts, items)` values
+        `weights` is [N, `self.width`] and never negative. `utilities(counts, items)` values
         `counts[n]` items for each examinee in turn, and must never exceed the weighted sum of
-        the item's curve. `tightness` is the share of that sum that it usually reaches: a wrong
-        guess costs only time.
+        the item's curve. The most informative item sets the bar that the others must reach.
         """
-        arguments, floors = pool.arguments(cohort), np.full(len(cohort), _SMALLEST**3)
+        guesses = self._guide.best(cohort, pool)
+        some = guesses >= 0
+        bars = np.full(len(cohort), np.inf)
+        bars[some] = utilities(some.astype(np.int64), guesses[some])
         tree = self._tree, self._leaves
-        counts, items, bars = kernels.search_tree(arguments, weights, tightness, floors, *tree)
-        picks, values = kernels.greatest(counts, items, utilities(counts, items))
-        if (unsure := (values < bars) & (picks >= 0)).any():
-            floors = np.where(unsure, np.maximum(values, floors), np.inf)
-            counts, items, _ = kernels.search_tree(arguments, weights, 0.0, floors, *tree)
-            picks[unsure] = kernels.greatest(counts, items, utilities(counts, items))[0][unsure]
-        return picks
+        counts, items = kernels.search_tree(pool.arguments(cohort), weights, bars, *tree)
+        picks = kernels.greatest(counts, items, utilities(counts, items))
+        return np.where(picks < 0, guesses, picks)
 
 
-def _similar_together(items: Ints, features: tuple[Floats, Floats], capacity: int) -> Ints:
-    """The order of a k-d tree: halve the items by each feature in turn."""
-    places = np.arange(len(items))
-    for turn, power in enumerate(range(capacity.bit_length() - 1, FAN.bit_length() - 1, -1)):
-        items = items[np.lexsort((-features[(turn + 1) % 2][items], places >> power))]
-    return items
+def value_pairs(utilities: Callable[[Ints, Ints], Floats], examinees: int, items: Ints) -> Floats:
+    """[N, K] for `items` [N or 1, K], from the function that `WeightedIndex.best` takes."""
+    items = np.broadcast_to(items, (examinees, items.shape[1]))
+    values = np.empty(items.shape)
+    for start in range(0, items.shape[1], _ITEMS_AT_ONCE):
+        some = items[:, start : start + _ITEMS_AT_ONCE]
+        flat = utilities(np.full(examinees, some.shape[1]), some.flatten())
+        values[:, start : start + _ITEMS_AT_ONCE] = flat.reshape(some.shape)
+    return values
+
+
+def _similar_together(items: Ints, difficulty: Floats, steepness: Floats) -> Ints:
+    """Tiers of steepness, each in order of difficulty. Searches mostly stay in the top ones, so
+    those are the smallest."""
+    items = items[np.argsort(-steepness[items], kind="stable")]
+    tier = np.searchsorted(64 * 4 ** np.arange(10), np.arange(len(items)), side="right")
+    return items[np.lexsort((difficulty[items], tier))]

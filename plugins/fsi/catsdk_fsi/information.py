@@ -9,7 +9,6 @@ from catsdk import DesignError
 from catsdk.plugin import (
     TINY,
     Cohort,
-    CurveIndex,
     Floats,
     Grid,
     GridBelief,
@@ -20,6 +19,7 @@ from catsdk.plugin import (
     Selector,
     Setting,
     WeightedIndex,
+    information_index,
 )
 
 
@@ -37,7 +37,7 @@ class Information(Selector):
             self._tree = lru_cache(4)(self._build_tree)
             self._tree(self.measurement.grid)
         elif self._on_grid:
-            self._index = CurveIndex(self.measurement, self.measurement.curves.information)
+            self._index = information_index(self.measurement)
 
     def utilities(self, cohort: Cohort, items: Ints) -> Floats:
         if self._weighted:
@@ -63,7 +63,7 @@ class Information(Selector):
             curves = self._curves(belief.grid, distinct)[place]
             return np.vecdot(weights.repeat(counts, axis=0), curves)
 
-        return tree.best(cohort, pool, tree.padded(weights), averages, tightness=0.999)
+        return tree.best(cohort, pool, tree.padded(weights), averages)
 
     def _curves(self, grid: Grid, items: Ints) -> Floats:
         return self.measurement.curves.information(items[:, None], grid.points)
