@@ -13,7 +13,7 @@ from catsdk.bank import UNNAMED_SCALE, Bank, Prior
 from catsdk.engine.design import Design
 from catsdk.engine.log import Opening, SessionLog, Step
 from catsdk.engine.loop import StepLoop
-from catsdk.engine.scorer import Scorer
+from catsdk.engine.scorer import Scorer, no_file
 from catsdk.engine.session import Session
 from catsdk.engine.tally import MemoryTally, Tally
 from catsdk.errors import DesignError, SessionError, listed
@@ -170,10 +170,8 @@ class AdaptiveTest:
     def _read(self, name: str) -> bytes:
         if callable(self._files):
             content = self._files(name)
-        elif name in self._files:
-            content = self._files[name]
         else:
-            raise DesignError(f"the design names the file {name!r:.100}, which was not supplied")
+            content = self._files[name] if name in self._files else no_file(name)
         hashed = f"sha256-{hashlib.sha256(content).hexdigest()}{PurePath(name).suffix.lower()}"
         self._hashes[name] = hashed
         self.attachments[hashed] = content

@@ -20,11 +20,19 @@ from catsdk.plugin.strategies import Estimator, Setting
 from catsdk.schema import refusing
 
 
+def no_file(name: str) -> bytes:
+    raise DesignError(f"the design names the file {name!r:.100}, which was not supplied")
+
+
 class Scorer:
     """`longest` is the most answers that anyone may have, where that is not the design's length."""
 
     def __init__(
-        self, bank: Bank, design: Design, read: Callable[[str], bytes], longest: int | None = None
+        self,
+        bank: Bank,
+        design: Design,
+        read: Callable[[str], bytes] = no_file,
+        longest: int | None = None,
     ) -> None:
         if design.scale not in (None, bank.scale):
             raise DesignError(

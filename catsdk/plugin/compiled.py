@@ -27,7 +27,8 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
     """A piece of the kernels of the same file. It cannot allocate arrays."""
     # Without the runtime, numba does not count references to the arrays at every call.
-    return numba.njit(function, error_model="numpy", forceinline=True, _nrt=False)
+    options: dict[str, Any] = {"error_model": "numpy", "forceinline": True, "_nrt": False}
+    return numba.njit(function, **options)
 
 
 class _CompileNotice(event.Listener):

@@ -29,7 +29,7 @@ class ResponseModel(ABC):
         """An item's flat parameters as `Parameters`. Raises pydantic's `ValidationError`."""
         fields: dict[str, Any] = dict(parameters)
         for name in _list_fields(self.Parameters):
-            values = []
+            values: list[float] = []
             while (key := f"{name}{len(values) + 1}") in fields:
                 values.append(fields.pop(key))
             if values and name not in fields:

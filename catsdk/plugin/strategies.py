@@ -44,7 +44,7 @@ class Component:
 
     Options: ClassVar[type[Schema]] = Schema
     """The keys that a design may give it."""
-    needs: ClassVar[type[Measurement]] = Measurement
+    needs: ClassVar[type] = Measurement
     """The kind of measurement that it works with; a test on any other is refused."""
 
     def __init__(self, setting: Setting, options: Any) -> None:

@@ -50,7 +50,7 @@ def score(bank: Bank, responses: Responses, **keys: Any) -> Scores:
         responses = responses.where(counting[position_of][responses.items])
     offsets = responses.offsets
     lengths = np.diff(offsets)
-    scorer = Scorer(bank, design, {}.__getitem__, longest=max(1, int(lengths.max(initial=0))))
+    scorer = Scorer(bank, design, longest=max(1, int(lengths.max(initial=0))))
     _check(scorer, responses, position_of)
 
     count = len(lengths)
@@ -84,9 +84,8 @@ def score(bank: Bank, responses: Responses, **keys: Any) -> Scores:
     }
     if design.levels:
         placed = lengths >= (design.stop.min_items or 1)
-        table["level"] = np.where(
-            placed, np.array(design.levels.names, dtype=object)[level], None
-        ).tolist()
+        named = np.array([*design.levels.names, None])
+        table["level"] = named[np.where(placed, level, -1)].tolist()
         table["level_probability"] = np.where(placed, chance, np.nan)
     if design.reporting:
         table["scaled"], table["scaled_se"] = design.reporting.convert(theta, se)

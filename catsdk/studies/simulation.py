@@ -103,7 +103,7 @@ def _run(
         for part, given in workers.map(_job, jobs):
             parts.append(part)
             done += len(part.estimates)
-            if usage:
+            if usage is not None and given is not None:
                 usage = Usage(done, usage.given + given)
             if progress:
                 progress(done, total)
@@ -118,7 +118,7 @@ def _job(
     usage: Usage | None,
 ) -> tuple[Records, Ints | None]:
     test = test.build() if isinstance(test, Recipe) else test
-    given = usage and np.zeros_like(usage.given)
+    given = None if usage is None else np.zeros_like(usage.given)
     parts = [
         _sit(test, abilities[start : start + _COHORT], first + start, plan, usage, given)
         for start in range(0, len(abilities), _COHORT)

@@ -29,7 +29,7 @@ class Records(NamedTuple):
     def of(cls, estimates: Floats, errors: Floats, stops: Any, steps: Sequence[Any]) -> Self:
         """Each step is (rows, items, scores, estimates) for those who were still in the test."""
         shape = len(steps), len(estimates)
-        tables = (
+        tables: tuple[Any, ...] = (
             np.full(shape, -1, np.int32),
             np.full(shape, -1, np.int8),
             np.empty(shape, np.float32),

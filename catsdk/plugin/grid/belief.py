@@ -45,7 +45,7 @@ class GridBelief(Belief):
         if faded == _ROW_MISSING:
             faded = self._multiply(*table.holding(self.items[:, start:]), start)
         if faded:
-            for row in np.flatnonzero(self.density.sum(axis=1) < 2 * _FADED):
+            for row in np.flatnonzero(self.density.sum(axis=1) < 2 * _FADED).tolist():
                 logs = self.grid.log_prior(self.prior) + self.log_likelihood(row, self.grid.points)
                 self.density[row] = np.exp(logs - logs.max())
             _summarise(self.density, self.grid.points, self.theta, self.se)
