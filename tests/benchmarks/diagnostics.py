@@ -61,7 +61,7 @@ def response_tasks(name, examinees, items, answered):
         lambda: catsdk.person_fit(bank, responses),
         lambda: compute_personfit(model, matrix, abilities().reshape(-1, 1)),
     )
-    if name == "2pl":
+    if name == "2pl" and answered == 1:  # on the sparse case the peer takes many seconds
         yield (
             "DIF (its MH alone)",
             lambda: catsdk.dif(bank, responses, groups),

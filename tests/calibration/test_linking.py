@@ -12,6 +12,7 @@ from catsdk import Bank, BankError, Item, PluginError
 from catsdk.builtin.logistic import Logistic4
 from catsdk.calibration.linking import link, rescale
 from catsdk.plugin import ItemCurves
+from tests.sitting import sit
 from tests.support import bank_of, cli, random_bank
 
 METHODS = "stocking-lord", "haebara", "mean-sigma"
@@ -123,3 +124,13 @@ def test_the_command_writes_and_stores_the_linked_bank(tmp_path):
     assert summary["saved"] == [str(out), "new@1"]
     assert catsdk.read_bank(out).scale == "maths"
     assert catsdk.read_bank(out)["q2"].parameters["b"] == pytest.approx(2)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_two_calibrations_reveal_how_their_populations_differ(method):
+    truth = random_bank(20)
+    cohorts = sit(truth, "dense", 4000, 1), sit(truth, "dense", 4000, 2, mean=0.7, sd=1.3)
+    first, second = (catsdk.calibrate(cohort, model="2pl").bank for cohort in cohorts)
+    found = link(second, first, method)
+    assert (found.slope, found.shift) == pytest.approx((1.3, 0.7), abs=0.08)
+    assert found.bank.scale == first.scale != second.scale
