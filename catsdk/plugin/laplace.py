@@ -93,17 +93,19 @@ class LaplaceBelief(Belief):
     def absorb(self, start: int) -> None:
         rows = np.arange(len(self))
         mode = np.tile(self._centre, (len(self), 1))
-        height, step, roots = self._survey(rows, mode)
+        height, _, scoring, roots = self._survey(rows, mode)
+        step = scoring.copy()
         for _ in range(_ROUNDS):  # Fisher scoring; a step that does not climb is halved
-            trial = mode[rows] + step[rows]
-            new_height, new_step, new_roots = self._survey(rows, trial)
+            taken = step[rows]
+            new_height, ascent, new_scoring, new_roots = self._survey(rows, mode[rows] + taken)
             climbs = new_height >= height[rows] - 1e-12
-            going = np.abs(step[rows]).max(axis=1) > _TOLERANCE
-            step[rows] = np.where(climbs[:, None], new_step, step[rows] / 2)
+            onward = _mixed(taken, scoring[rows], new_scoring, ascent)
+            step[rows] = np.where(climbs[:, None], onward, taken / 2)
             moved = rows[climbs]
-            mode[moved], height[moved] = trial[climbs], new_height[climbs]
+            mode[moved] += taken[climbs]
+            height[moved], scoring[moved] = new_height[climbs], new_scoring[climbs]
             roots[moved] = new_roots[climbs]
-            if not len(rows := rows[going]):
+            if not len(rows := rows[np.abs(taken).max(axis=1) > _TOLERANCE]):
                 break
         weights = self.measurement.weights
         self._mode, self._roots = mode, roots
@@ -123,8 +125,8 @@ class LaplaceBelief(Belief):
             "expected_total": float(chances[..., 1].sum()),
         }
 
-    def _survey(self, rows: Ints, traits: Floats) -> tuple[Floats, Floats, Floats]:
-        """The log posterior at these traits, the step towards its peak, and the roots."""
+    def _survey(self, rows: Ints, traits: Floats) -> tuple[Floats, ...]:
+        """The log posterior at these traits, its gradient, the scoring step, and the roots."""
         scores = self.scores[rows]
         logits, slopes = self.measurement.logits(traits, self.items[rows])
         signs = (scores == 1) - (scores == 0).astype(float)
@@ -134,7 +136,7 @@ class LaplaceBelief(Belief):
         height = np.vecdot(log_expit(signs * logits), signs**2) - np.vecdot(pull, distance) / 2
         ascent = ((signs * missed)[:, None] @ slopes)[:, 0] - pull
         roots = (signs * np.sqrt(missed * (1 - missed)))[..., None] * slopes
-        return height, self._times_covariance(roots, ascent), roots
+        return height, ascent, self._times_covariance(roots, ascent), roots
 
     def _times_covariance(self, roots: Floats, vectors: Floats | None) -> Floats:
         """For `vectors` [N, D], or None for the covariance itself. It solves a system as large as
@@ -153,5 +155,23 @@ class LaplaceBelief(Belief):
         return vectors @ self._spread - (shares.mT @ reach)[:, 0]
 
 
+def _mixed(taken: Floats, before: Floats, after: Floats, ascent: Floats) -> Floats:
+    """The scoring step `after`, with Anderson's correction where steps are shrinking slowly.
+
+    That happens when the logits curve, which the information leaves out.
+    """
+    change = after - before
+    share = np.vecdot(change, after) / np.maximum(np.vecdot(change, change), 1e-300)
+    mixed = after - np.clip(share, -3, 1)[:, None] * (taken + change)
+    slow = np.vecdot(after, after) > 0.04 * np.vecdot(before, before)
+    return np.where((slow & (np.vecdot(mixed, ascent) > 0))[:, None], mixed, after)
+
+
 def _chances(logits: Floats) -> Floats:
     return expit(logits[..., None] * [-1, 1])
+
+
+def traits_per_point(measurement: Measurement) -> Floats:
+    """[D]: how far the traits typically move when the overall score rises by 1."""
+    low, high = measurement.traits_at(np.array([0.0, 1.0]), np.zeros((2, measurement.dimensions)))
+    return high - low

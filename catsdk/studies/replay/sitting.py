@@ -16,6 +16,7 @@ from catsdk.engine.adaptive_test import AdaptiveTest
 from catsdk.errors import DesignError
 from catsdk.plugin.cohort import Cohort, Pool
 from catsdk.plugin.draws import examinee_keys, uniform
+from catsdk.plugin.laplace import traits_per_point
 from catsdk.studies import metrics
 from catsdk.studies.replay.split import Holdout
 
@@ -170,8 +171,8 @@ class _Group:
         if self.test.design.estimator.name == "eap":
             found = cohort.belief.predict(asked)
         else:
-            traits = cohort.theta[:, None] if measurement.dimensions == 1 else cohort.belief.traits
-            found = measurement.probabilities(traits, asked)
+            moves = np.outer(cohort.theta - cohort.belief.theta, traits_per_point(measurement))
+            found = measurement.probabilities(cohort.belief.traits + moves, asked)
         spare = chances.shape[1] - found.shape[2]
         chances[entries[items >= 0]] = np.pad(found[items >= 0], [(0, 0), (0, spare)])
 

@@ -6,7 +6,6 @@ from typing import Literal, Self
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, model_validator
-from scipy.special import expit
 
 from catsdk.plugin import Floats, Ints, Schema
 
@@ -72,7 +71,7 @@ class Network:
         sums = (inputs[:, None] @ first)[:, 0] + self._biases[0]
         outputs = []
         for weights, biases in zip(self._weights[1:], self._biases[1:], strict=True):
-            outputs.append(expit(sums))
+            outputs.append(np.tanh(sums / 2) / 2 + 0.5)  # σ, by the quicker function
             sums = outputs[-1] @ weights + biases
         back = np.ones(sums.shape)
         for weights, output in zip(self._weights[:0:-1], outputs[::-1], strict=True):

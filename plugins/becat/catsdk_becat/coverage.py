@@ -1,0 +1,116 @@
+"""How well the items given cover the bank, in terms of their gradients."""
+
+import numpy as np
+from pydantic import Field
+from scipy.special import expit
+
+from catsdk import DesignError
+from catsdk.plugin import (
+    TINY,
+    Belief,
+    Floats,
+    Ints,
+    LogitMeasurement,
+    Measurement,
+    Schema,
+    Singles,
+    traits_per_point,
+)
+from catsdk_becat.kernels import Gradients, differences, gains
+from catsdk_becat.sample import representatives
+
+_RARE = 1e-12  # single precision is slow on the products of smaller numbers
+
+
+class CoverageOptions(Schema):
+    estimates: int = Field(3, ge=1, le=3)
+    """m: the worst case runs over the estimate, then one above it, then one below."""
+    radius: float = Field(1, ge=0, le=10)
+    """How many standard errors away those two are."""
+    exact_up_to: int = Field(2000, ge=0)
+    """A bank with more live items is covered through a weighted sample,"""
+    sample: int = Field(512, ge=1)
+    """of this size."""
+
+
+class Coverage:
+    """`items` are those to cover, each standing for its share of the live bank."""
+
+    def __init__(self, measurement: Measurement, options: CoverageOptions) -> None:
+        if measurement.dimensions > 1 and measurement.categories.max() > 2:
+            raise DesignError("with several traits, becat takes only right-or-wrong items")
+        self.measurement = measurement
+        self.per_point = traits_per_point(measurement)
+        self.items: Ints = np.flatnonzero(measurement.live)
+        self.shares: Floats = np.full(len(self.items), 1 / len(self.items))
+        if len(self.items) > max(options.exact_up_to, options.sample):
+            rows, self.shares = representatives(self._signatures(), options.sample)
+            self.items = self.items[rows]
+        self._shares = self.shares.astype(np.float32)
+        self._offsets = options.radius * np.array([0, 1, -1])[: options.estimates, None]
+
+    def abilities(self, belief: Belief, theta: Floats) -> Floats:
+        """[N, M, D]: the diverse estimates (Eq. 34) about the overall score `theta`."""
+        moves = (theta - belief.theta)[:, None, None] + belief.se[:, None, None] * self._offsets
+        return belief.traits[:, None] + moves * self.per_point
+
+    def gains(self, abilities: Floats, given: Ints, items: Ints) -> Floats:
+        """Eq. 8 for one examinee, as a mean over the bank."""
+        covered = self._gradients(abilities, self.items)
+        if len(given):
+            nearest, floor = (
+                differences(self._gradients(abilities, given), covered).min(axis=0),
+                0.0,
+            )
+        else:  # the constant d of Eq. 7 counts only here, and only shifts the gains
+            nearest, floor = np.full_like(self._shares, 2 * np.abs(covered[1]).max()), -np.inf
+        same = np.array_equal(items, self.items)
+        offered = covered if same else self._gradients(abilities, items)
+        return gains(offered, covered, nearest, self._shares, floor, same)
+
+    def weights(self, abilities: Floats, given: Ints) -> tuple[Floats, float]:
+        """γ, as the share of the bank that is nearest each item given, and the mean difference
+        that is left, which bounds the error of the gradient (Eq. 17)."""
+        apart = differences(*(self._gradients(abilities, own) for own in (given, self.items)))
+        shares = np.bincount(apart.argmin(axis=0), self.shares, minlength=len(given))
+        return shares, float(apart.min(axis=0) @ self.shares)
+
+    def _signatures(self) -> Floats:
+        """Rows that are close for items whose gradients are, across the population."""
+        measurement, population = self.measurement, self.measurement.bank.population
+        theta = population.mean + population.sd * np.array([-1.0, 0, 1])
+        traits = measurement.traits_at(theta, np.zeros((3, measurement.dimensions)))
+        columns = []
+        for own in traits:
+            chances, slopes = measurement.gradients(own[None], self.items[None])
+            columns.append(slopes[0] / np.sqrt(np.maximum(chances[0], TINY))[..., None])
+        return np.stack(columns, axis=1, dtype=np.float32).reshape(len(self.items), -1)
+
+    def _gradients(self, abilities: Floats, items: Ints) -> Gradients:
+        """Of the loss -log P, for each score."""
+        if isinstance(self.measurement, LogitMeasurement):
+            logits, rises = self.measurement.logits(abilities, items[None])
+            chances = expit(logits[:, None] * [[-1], [1]])
+            lengths = chances[:, ::-1] * [[1], [-1]]
+        else:
+            chances, slopes = self.measurement.gradients(abilities, items[None])
+            chances, rises = chances.swapaxes(1, 2), slopes[:, :, 1]
+            lengths = (
+                np.array([[1], [-1]]) if rises.shape[2] > 1 else -slopes[..., 0].swapaxes(1, 2)
+            )
+            lengths = lengths / np.maximum(chances, TINY)
+        directions = np.empty((len(abilities), len(items), 0), dtype=np.float32)
+        if rises.shape[2] > 1:
+            norms = np.sqrt(np.vecdot(rises, rises))
+            lengths = lengths * norms[:, None]
+            directions = np.empty((len(abilities), *rises.shape[1:]), dtype=np.float32)
+            np.divide(rises, np.maximum(norms, TINY)[..., None], out=directions, casting="unsafe")
+        elif isinstance(self.measurement, LogitMeasurement):
+            lengths = lengths * rises.swapaxes(1, 2)
+        return _singles(chances[0]), _singles(lengths), directions
+
+
+def _singles(values: Floats) -> Singles:
+    singles = np.array(values, dtype=np.float32, order="C")
+    singles[np.abs(singles) < _RARE] = 0
+    return singles

@@ -1,0 +1,102 @@
+"""The paper's diagnostics, for any test that has been given, whatever picked its items."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from catsdk import Bank, DataError
+from catsdk.plugin import TINY, Belief, Measurement, listed, measure
+from catsdk_becat.coverage import Coverage, CoverageOptions
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """Gradients are means over the live bank. The last fields are the terms of Theorem 1."""
+
+    weights: dict[str, float]
+    """γ: how many items of the bank each item given stands for."""
+    gradient_error: float | None
+    """‖γ-weighted gradient of the answers - gradient of the full responses‖, if those are given."""
+    epsilon: float
+    """The bound on that error's expectation (Eq. 17)."""
+    alpha: float
+    """The least curvature of the weighted loss, with its prior, at the estimate."""
+    sigma_l: float
+    sigma_f: float
+    distance: float
+    """D: from the estimate to θ*."""
+    h_p: float
+
+    @property
+    def bound(self) -> float:
+        """On the expected squared error of the next estimate (Eq. 10)."""
+        reach = 2 * self.distance * self.alpha
+        return (reach * (self.epsilon + self.sigma_f * self.h_p) + self.sigma_l**2) / self.alpha**2
+
+
+def diagnose(
+    bank: Bank | Measurement,
+    answers: Mapping[str, int],
+    full_responses: Mapping[str, int] | None = None,
+    **options: float,
+) -> Diagnosis:
+    """`answers` and `full_responses` are scores by item id. θ* is estimated from the full
+    responses; without them it is taken to be one standard error above the estimate."""
+    measurement = measure(bank) if isinstance(bank, Bank) else bank
+    coverage = Coverage(measurement, CoverageOptions.model_validate(options))
+    belief, live = _belief(measurement, answers), np.flatnonzero(measurement.live)
+    given, here = belief.items[0], belief.traits
+    shares, epsilon = coverage.weights(coverage.abilities(belief, belief.theta)[0], given)
+
+    def gradients(of: Belief) -> np.ndarray:
+        chances, slopes = measurement.gradients(here, of.items)
+        entries = 0, np.arange(of.length), of.scores[0]
+        return -slopes[entries] / np.maximum(chances[entries], TINY)[:, None]
+
+    target, error = here + belief.se * coverage.per_point, None
+    if full_responses is not None:
+        full = _belief(measurement, full_responses)
+        target = full.traits
+        error = float(np.linalg.norm(shares @ gradients(belief) - gradients(full).mean(axis=0)))
+
+    chances, slopes = (each[0] for each in measurement.gradients(here, given[None]))
+    information = np.einsum(
+        "kc,kcd,kce->de", shares[:, None] / np.maximum(chances, TINY), slopes, slopes
+    )
+    prior = np.linalg.inv(measurement.start(1, belief.prior).covariance[0]) / len(given)
+    chances, slopes = (each[0] for each in measurement.gradients(here, live[None]))
+    there = np.maximum(measurement.probabilities(target, live[None])[0], TINY)
+    rises = np.linalg.norm(slopes, axis=-1)
+    return Diagnosis(
+        weights=dict(zip(answers, (shares * len(live)).tolist(), strict=True)),
+        gradient_error=error,
+        epsilon=epsilon,
+        alpha=float(np.linalg.eigvalsh(information + prior)[0]),
+        sigma_l=float((rises / np.maximum(chances, TINY)).max()),
+        sigma_f=float(rises.max()),
+        distance=float(np.linalg.norm(target - here)),
+        h_p=float((chances / there).sum(axis=1).mean()),
+    )
+
+
+def concept_overlap(bank: Bank, first: Iterable[str], second: Iterable[str]) -> float:
+    """The Jaccard coefficient of the concepts of two lists of items. NaN if they have none."""
+    one, other = ({c for id_ in ids for c in bank[id_].concepts} for ids in (first, second))
+    return len(one & other) / len(one | other) if one | other else float("nan")
+
+
+def _belief(measurement: Measurement, answers: Mapping[str, int]) -> Belief:
+    if not answers:
+        raise DataError("a diagnosis needs at least one answer")
+    items = [measurement.bank.position(id_) for id_ in answers]
+    faulty = [
+        id_
+        for item, (id_, score) in zip(items, answers.items(), strict=True)
+        if not measurement.calibrated[item] or score not in range(measurement.categories[item])
+    ]
+    if faulty:
+        raise DataError(f"these items have no parameters, or no such score: {listed(faulty)}")
+    belief = measurement.start(1, measurement.bank.population)
+    belief.extend(np.array([items]), np.array([list(answers.values())]))
+    return belief
