@@ -17,6 +17,7 @@ COMMANDS = {
     "demo": "See an adaptive test at work.",
     "designs": "Store designs for the service.",
     "plugins": "List, install and create plugins.",
+    "replay": "Compare methods on a log of responses.",
     "score": "Score a file of responses.",
     "sessions": "List, export, audit, rescore and erase stored sessions.",
     "simulate": "Try designs on simulated examinees.",
