@@ -39,44 +39,40 @@ class Assembly:
     def finish(
         self, screening: Screening, estimates: Estimates, scale: str, go_live: bool
     ) -> Calibration:
-        place_of = {item.id: place for place, item in enumerate(self.asked)}
-        answers = screening.counts.sum(axis=1).tolist()
-        points = (screening.counts @ np.arange(screening.counts.shape[1])).tolist()
-        problems = {**screening.problems, **estimates.problems}
-        items, reports = [], {}
-        for id_, item in self._items.items():
-            place = place_of.get(id_)
-            count = 0 if place is None else answers[place]
-            resting = self._is_banked(item) and not count and item.status != "pretest"
-            if self._is_fixed(item) or resting:
-                items.append(item)
-                continue
-            found, problem = (
-                dict(sorted(estimates.parameters.get(id_, {}).items())),
-                problems.get(id_),
+        counts = screening.counts
+        answers, points = counts.sum(axis=1), counts @ np.arange(counts.shape[1])
+        ids = (item.id for item in self.asked)
+        seen = dict(
+            zip(
+                ids,
+                zip(screening.models, answers.tolist(), points.tolist(), strict=True),
+                strict=True,
             )
-            if found and place is not None:
-                changes = {"model": written_model(screening.models[place]), "parameters": found}
-                status = self._status(item, sound=not problem, go_live=go_live)
-                fitted = item.model_copy(update=changes | {"status": status})
-                if fault := _fault(fitted):
-                    found, problem = {}, f"its estimates are not valid ({fault})"
-            if found:
-                item = fitted
-            else:
-                problem = problem or ("it was not estimated" if count else "no answers")
+        )
+        problems = {**screening.problems, **estimates.problems}
+        items, reports = dict(self._items), {}
+        for id_, item in self._items.items():
+            model, count, total = seen.get(id_, ("", 0, 0))
+            resting = not count and item.status != "pretest" and self._is_banked(item)
+            if resting or self._is_fixed(item):
+                continue
+            found = dict(sorted(estimates.parameters.get(id_, {}).items()))
+            problem = problems.get(id_) if count else "no answers"
+            changes = {"model": written_model(model), "parameters": found}
+            fitted = self._settled(item, changes, sound=not problem, go_live=go_live)
+            if (fault := _fault(fitted)) or not found:
+                problem = problem or f"it has no valid estimates ({fault or 'the model gave none'})"
                 kept = item.parameters if self._is_banked(item) else {}  # others: another scale's
-                status = self._status(item, sound=False, go_live=go_live)
-                item = item.model_copy(update={"parameters": kept, "status": status})
-            items.append(item)
-            mean = points[place] / count if count and place is not None else None
+                fitted, found = self._settled(item, {"parameters": kept}, sound=False), {}
+            items[id_] = fitted
+            mean = total / count if count else None
             errors = dict(estimates.standard_errors.get(id_, {})) if found else {}
             reports[id_] = ItemEstimate(
-                id_, item.model, status, count, mean, found, errors, problem
+                id_, fitted.model, fitted.status, count, mean, found, errors, problem
             )
 
         return Calibration(
-            bank=self._bank(items, estimates, scale),
+            bank=self._bank(list(items.values()), estimates, scale),
             items=reports,
             convergence=estimates.convergence,
             population=estimates.population,
@@ -113,6 +109,11 @@ class Assembly:
         return (
             bool(item.parameters) and item.status in ("live", "retired") and self._is_banked(item)
         )
+
+    def _settled(
+        self, item: Item, changes: dict[str, Any], sound: bool, go_live: bool = False
+    ) -> Item:
+        return item.model_copy(update=changes | {"status": self._status(item, sound, go_live)})
 
     def _status(self, item: Item, sound: bool, go_live: bool) -> Status:
         if item.status == "retired":

@@ -4,6 +4,7 @@ import resource
 import sys
 import time
 import warnings
+from functools import partial
 
 import numpy as np
 from scipy.special import expit
@@ -57,24 +58,32 @@ def rmse(found, true):
     return np.sqrt(np.mean((np.reshape(found, true.shape) - true) ** 2))
 
 
+def one_run(model, shape, seed, errors):
+    """Seconds, and the RMSE of a and of b: ours, then the peer's. Both start from one matrix."""
+    matrix, a, b = simulated(model, *shape, seed)
+    mine, result = cpu_seconds(lambda: ours(matrix, model, errors), 1 if errors else 2)
+    theirs, fitted = cpu_seconds(lambda: peer(matrix, model, errors), 1 if errors else 2)
+    found = [item.parameters for item in result.bank]
+    my_a = [item["a"] for item in found]
+    my_b = [[item[name] for name in item if name.startswith("b")] for item in found]
+    their_b = next(fitted[k] for k in ("difficulty", "thresholds", "steps") if k in fitted)
+    their_a = fitted["discrimination"]
+    return (mine, rmse(my_a, a), rmse(my_b, b)), (theirs, rmse(their_a, a), rmse(their_b, b))
+
+
 def beside_the_peer():
-    """Both start from the same matrix. Errors are RMSE against the true a and b."""
-    for model, examinees, items, answered, target in CASES:
-        matrix, a, b = simulated(model, examinees, items, answered)
-        ours(matrix[:200], model, errors=True)  # loads the compiled kernels
-        mine, result = cpu_seconds(lambda: ours(matrix, model, errors=False), 5)  # noqa: B023
-        theirs, fitted = cpu_seconds(lambda: peer(matrix, model, errors=False), 2)  # noqa: B023
-        with_errors = cpu_seconds(lambda: ours(matrix, model, errors=True), 1)[0]  # noqa: B023
-        found = [item.parameters for item in result.bank]
-        my_a = [item["a"] for item in found]
-        my_b = [[item[name] for name in item if name.startswith("b")] for item in found]
-        their_b = next(fitted[k] for k in ("difficulty", "thresholds", "steps") if k in fitted)
+    """The mean of five data sets, then one of them with standard errors."""
+    for model, *shape, target in CASES:
+        for fit in ours, peer:  # loads the compiled code
+            fit(simulated(model, 300, 5, 1)[0], model, errors=True)
+        runs = [one_run(model, shape, seed, errors=False) for seed in range(1, 6)]
+        (mine, my_a, my_b), (theirs, their_a, their_b) = np.mean(runs, axis=0)
+        (my_full, *_), (their_full, *_) = one_run(model, shape, 1, errors=True)
         print(
-            f"{model} {examinees:,} x {items:,}, {answered:.0%} answered: {mine:.3f} s "
-            f"({result.convergence.iterations} iterations; {with_errors:.2f} s with standard "
-            f"errors), peer {theirs:.3f} s, {theirs / mine:.1f}x (target {target}x); "
-            f"error of a {rmse(my_a, a):.4f}, peer {rmse(fitted['discrimination'], a):.4f}; "
-            f"of b {rmse(my_b, b):.4f}, peer {rmse(their_b, b):.4f}"
+            f"{model} {shape[0]:,} x {shape[1]:,}, {shape[2]:.0%} answered: {mine:.3f} s, "
+            f"peer {theirs:.3f} s, {theirs / mine:.1f}x (target {target}x); "
+            f"error of a {my_a:.4f}, peer {their_a:.4f}; of b {my_b:.4f}, peer {their_b:.4f}; "
+            f"with standard errors {my_full:.3f} s, {their_full / my_full:.1f}x"
         )
 
 
@@ -96,8 +105,9 @@ def largest(examinees=220_000, items=27_613, answers=19_000_000):
     responses = catsdk.Responses(*ids, *map(np.concatenate, zip(*parts, strict=True)))
     del parts
     for errors in False, True:
+        work = partial(catsdk.calibrate, responses, "2pl", standard_errors=errors)
         started = time.perf_counter()
-        seconds, result = cpu_seconds(lambda: catsdk.calibrate(responses, "2pl", None, errors), 1)  # noqa: B023
+        seconds, result = cpu_seconds(work, 1)
         live = [item for item in result.bank if item.status == "live"]
         places = [int(item.id) for item in live]
         found_a, found_b = ([item.parameters[name] for item in live] for name in "ab")
