@@ -101,7 +101,7 @@ def _share(logit: Floats) -> Floats:
 
 class Logistic4(EstimableModel):
     Parameters = Parameters4
-    Coordinates = Coordinates4
+    Coordinates: ClassVar[type[SlopeIntercept]] = Coordinates4
 
     def row(self, parameters: Any) -> list[float]:
         return [parameters.a, parameters.b, parameters.c, parameters.d]

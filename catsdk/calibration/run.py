@@ -39,7 +39,7 @@ def calibrate(
         settings = Settings(
             model=model,
             standard_errors=standard_errors,
-            priors=priors,  # type: ignore[arg-type]
+            priors=priors,
             seed=seed,
             min_responses=min_responses,
             go_live=go_live,

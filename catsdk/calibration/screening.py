@@ -47,7 +47,7 @@ def screen(
         categories[members & ~stated] = categories[members].max()
         for size in set(categories[members].tolist()):
             pooled[name, size] = counts[members & (categories == size), :size].sum(axis=0).tolist()
-    problems, keep = {}, counts.any(axis=1)
+    problems, keep = {}, counts.sum(axis=1) > 0
     for place, (row, size) in enumerate(zip(counts.tolist(), categories.tolist(), strict=True)):
         if not fixed[place] and (
             flaw := _flaw(row[:size], fewest, pooled.get((models[place], size)))
@@ -80,8 +80,8 @@ def _categories(items: Sequence[Item], counts: Ints) -> tuple[Ints, Bools]:
     """How many scores each item has, and whether its key or parameters say so, not the answers."""
     seen = (np.arange(1, counts.shape[1] + 1) * (counts > 0)).max(axis=1)
     stated = np.array([_stated_categories(item) for item in items], dtype=np.int64)
-    beyond = np.flatnonzero((stated > 0) & (seen > stated))
-    if len(beyond):
+    beyond = np.flatnonzero((stated > 0) & (seen > stated)).tolist()
+    if beyond:
         cases = (f"{items[j].id} has {seen[j] - 1}, not 0 to {stated[j] - 1}" for j in beyond)
         raise DataError(f"some scores are beyond their item's range: {listed(cases)}")
     return np.where(stated > 0, stated, np.maximum(seen, 2)), stated > 0
@@ -115,9 +115,9 @@ def _restricted(responses: Responses, keep: Bools) -> Responses:
     item_ids, examinee_ids = responses.item_ids, responses.examinee_ids
     if not keep.all():
         items = (keep.cumsum(dtype=np.int32) - 1)[items]
-        item_ids = [item_ids[item] for item in np.flatnonzero(keep)]
+        item_ids = list(compress(item_ids, keep))
     if not (lengths := np.diff(responses.offsets)).all():
-        examinee_ids = [examinee_ids[examinee] for examinee in np.flatnonzero(lengths)]
+        examinee_ids = list(compress(examinee_ids, lengths))
         examinees = np.arange(len(examinee_ids), dtype=np.int32).repeat(lengths[lengths > 0])
     return Responses(examinee_ids, item_ids, examinees, items, responses.scores, responses.raw)
 

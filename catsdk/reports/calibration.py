@@ -1,5 +1,7 @@
 """The report of a calibration."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
@@ -53,11 +55,10 @@ def _locations(values: dict[str, float]) -> list[float]:
     return [value for name, value in values.items() if name.rstrip("0123456789") == "b"]
 
 
-def _scatter(points: list[tuple[float, float]], title: str, x: str, y: str) -> Axes | None:
+def _scatter(points: list[tuple[Any, Any]], title: str, x: str, y: str) -> Axes | None:
     if not points:
         return None
     axes, many = new_plot(title, x, y), len(points) > _MOST_VECTOR_POINTS
-    axes.scatter(
-        *np.transpose(points), s=3 if many else 14, alpha=0.6, linewidths=0, rasterized=many
-    )
+    across, up = np.transpose(points)
+    axes.scatter(across, up, s=3 if many else 14, alpha=0.6, linewidths=0, rasterized=many)
     return axes

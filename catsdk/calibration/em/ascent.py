@@ -24,7 +24,7 @@ def ascend(evaluate: Callable[[Floats], Point], x: Floats) -> Iterator[tuple[Poi
     point = evaluate(x)
     while True:
         direction = _direction(point, memory)
-        yield point, direction @ point.gradient
+        yield point, float(direction @ point.gradient)
         better = _search(evaluate, point, direction, tries=3 if memory else 12)
         if better is None:
             if not memory:

@@ -81,7 +81,7 @@ class FreeBlock(Block):
 
     def parameters(self, local: Floats) -> Mapping[str, Floats]:
         """Flat, as in `Item.parameters`."""
-        flat = {}
+        flat: dict[str, Floats] = {}
         for name, field in self.parametrisation.parameters(self._named(local)).items():
             if isinstance(field, list):
                 flat |= {f"{name}{number}": values for number, values in enumerate(field, 1)}

@@ -1,5 +1,6 @@
 """Standard errors from the observed information: the complete data's, less what is missing."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -51,7 +52,7 @@ def item_covariances(objective: Objective, point: Point) -> list[Floats]:
     missing = np.zeros((len(scores), scores.shape[1], scores.shape[1]))
     for part, weights in _weights(objective, point, 2048):
         _add_squares(part, objective.answers.rows, scores, columns, weights, missing)
-    covariances = []
+    covariances: list[Floats] = []
     for block in objective.layout.blocks:
         own, shape = slice(block.own), (len(block.items), block.categories, block.own, block.own)
         lacking = missing[block.table_rows, own, own].reshape(shape).sum(axis=1)
@@ -104,7 +105,7 @@ def _degree(point: Point) -> int:
     return int(np.clip(np.ceil(12 * np.median(point.expected.posterior_sds)), 2, 8))
 
 
-def _weights(objective: Objective, point: Point, size: int) -> Any:
+def _weights(objective: Objective, point: Point, size: int) -> Iterator[tuple[Ints, Singles]]:
     """Offsets, and [N, R, G]: each posterior times its orthonormal polynomials of degree 1 to R.
 
     The missing information is the posterior variance of the derivatives, which is the sum of

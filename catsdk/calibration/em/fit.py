@@ -37,7 +37,7 @@ def fit(
             f"the spread of these examinees cannot be estimated (its SD went to {sd:.2g}): "
             "they answered too few items, or the items measure nothing in common"
         )
-    parameters = {}
+    parameters: dict[str, dict[str, float]] = {}
     for block in layout.blocks:
         if isinstance(block, FreeBlock):
             parameters |= _by_item(task, block, block.parameters(point.x[block.index]))
@@ -67,7 +67,7 @@ def _with_errors(
     else:
         covariances = item_covariances(objective, point)
         estimates = replace(estimates, warnings=(*estimates.warnings, _ITEM_BY_ITEM))
-    errors = {}
+    errors: dict[str, dict[str, float]] = {}
     for block, covariance in zip(layout.blocks, covariances, strict=True):
         if isinstance(block, FreeBlock):
             found = _by_item(task, block, _carried(block, point.x, covariance))

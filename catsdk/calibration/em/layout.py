@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 
@@ -87,7 +87,9 @@ class Layout:
         for item in np.flatnonzero(task.fixed & (task.categories == categories)):
             if (anchor := task.items[item]).model == name:
                 fields = model.parse(anchor.parameters).model_dump()
-                given = {k: v for k, v in fields.items() if np.isscalar(v)} | anchor.parameters
+                given = {
+                    k: v for k, v in fields.items() if not isinstance(v, list)
+                } | anchor.parameters
                 break
         return model.Coordinates(categories, self.reference, given)
 
@@ -124,7 +126,7 @@ class Layout:
             items = fixed[group.items]
             index = np.arange(2)[:, None].repeat(len(items), axis=1)
             for part in _parts(index, group.categories):
-                fields: Any = group.model, items[part], group.categories, self.row_count
+                fields = group.model, items[part], group.categories, self.row_count
                 self._add(FixedBlock(*fields, index[:, part], 0, group.rows[:, part]))
 
     def _add(self, block: Block) -> None:

@@ -96,7 +96,7 @@ class Objective:
         terms = [self.local(block, x, expected.counts) for block in layout.blocks]
         places = np.concatenate([block.index.T.ravel() for block in layout.blocks])
         parts = np.concatenate([local.gradient.ravel() for local in terms])
-        gradient = np.bincount(places, parts, len(x))
+        gradient = np.bincount(places, parts, len(x)).astype(float)
         centred = x[: layout.shared] * layout.centred
         gradient[: layout.shared] = (gradient[: layout.shared] - centred) * layout.free
         log_prior = sum(local.log_prior for local in terms) - centred @ centred / 2

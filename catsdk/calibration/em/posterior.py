@@ -59,7 +59,7 @@ class Answers:
         """The examinees behind evenly spaced answers."""
 
     @cached_property
-    def _chunks(self) -> list[tuple[Ints, Ints, Any]]:
+    def _chunks(self) -> list[tuple[Any, ...]]:
         parts = self.parts(max(_CHUNK, self._row_count))
         return [(part, *_by_row(part, self.rows, self._row_count)) for part in parts]
 
@@ -138,7 +138,7 @@ def _subtract_peaks(logs: Singles) -> float:
         for point in range(logs.shape[1]):
             least = min(least, bits[row, point])
         peak = np.uint32(least).view(np.float32)
-        total += peak
+        total += float(peak)
         for point in range(logs.shape[1]):
             logs[row, point] = max(logs[row, point] - peak, np.float32(-60))  # no slow subnormals
     return total

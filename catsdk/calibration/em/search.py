@@ -23,7 +23,8 @@ def maximise(
     lengths = np.diff(answers.offsets)[answers.sample]
     guess = _grid_for((1 + _TYPICAL_INFORMATION * lengths) ** -0.5)
     grid = Grid.of(options.points) if options.points else guess
-    x, history, farthest = layout.start, [], 2.0
+    x, farthest = layout.start, 2.0
+    history: list[float] = []
     while True:
         objective, finer = Objective(layout, answers, grid), None
         for point, squared in islice(ascend(objective, x), options.max_iterations - len(history)):

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -33,7 +33,7 @@ class StepCoordinates(SlopeIntercept):
 class SteppedModel(EstimableModel):
     """A slope, then one threshold for each score above 0."""
 
-    Parameters: Any = Steps
+    Parameters: ClassVar[type[Schema]] = Steps
 
     def row(self, parameters: Any) -> list[float]:
         return [parameters.a, *parameters.b]

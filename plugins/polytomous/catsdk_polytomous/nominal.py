@@ -37,7 +37,7 @@ class NominalCoordinates(Parametrisation):
 
     def deviations(self, x: Named) -> Named:
         """Around the item's mean, since no score is special, and wider where there are more."""
-        found = {}
+        found: dict[str, Floats] = {}
         for stem in "ac":
             values = np.array([np.zeros_like(x["a1"]), *series(stem, x, self.categories - 1)])
             found |= numbered(stem, (values - values.mean(axis=0)) / (0.75 * self.categories))
