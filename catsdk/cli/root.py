@@ -19,6 +19,7 @@ COMMANDS = {
     "plugins": "List, install and create plugins.",
     "replay": "Compare methods on a log of responses.",
     "score": "Score a file of responses.",
+    "serve": "Serve adaptive tests over HTTP.",
     "sessions": "List, export, audit, rescore and erase stored sessions.",
     "simulate": "Try designs on simulated examinees.",
     "take": "Sit a test in the terminal.",
