@@ -16,6 +16,7 @@ COMMANDS = {
     "db": "Back up and restore the database.",
     "demo": "See an adaptive test at work.",
     "designs": "Store designs for the service.",
+    "keys": "Create, list and revoke keys to the service.",
     "plugins": "List, install and create plugins.",
     "replay": "Compare methods on a log of responses.",
     "score": "Score a file of responses.",
