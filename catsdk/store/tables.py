@@ -148,6 +148,40 @@ class Usage(Stored, table=True):
     given: int = Field(sa_type=BigInteger)
 
 
+class Key(Stored, table=True):
+    """A client's key to the service. Of its secret only the hash is kept."""
+
+    __tablename__ = "catsdk_key"
+    id: str = _text(primary_key=True)
+    hash: str = _text(unique=True)
+    client: str = _text()
+    scopes: str = _text()
+    created: float = Field(sa_type=Double)
+    revoked: float | None = Field(sa_type=Double)
+
+
+class Grant(Stored, table=True):
+    """What a key has handed out for a time: an OAuth token, or the link to one session."""
+
+    __tablename__ = "catsdk_grant"
+    hash: str = _text(primary_key=True)
+    key_id: str = _text(foreign_key="catsdk_key.id")
+    scopes: str = _text()
+    expires: float = Field(sa_type=Double, index=True)
+    session_id: str | None = _text(foreign_key="catsdk_session.id", ondelete="CASCADE", index=True)
+
+
+class Section(Stored, table=True):
+    """A 1EdTech section: the `document` that a platform sent, and the design that it stands for."""
+
+    __tablename__ = "catsdk_section"
+    id: str = _text(primary_key=True)
+    owner: str = _text()
+    created: float = Field(sa_type=Double)
+    design: str = _text()
+    document: str = _text()
+
+
 metadata = Stored.metadata
 series = metadata.tables["catsdk_series"]
 bank_versions = metadata.tables["catsdk_bank_version"]
@@ -158,3 +192,6 @@ sessions = metadata.tables["catsdk_session"]
 steps = metadata.tables["catsdk_step"]
 rescorings = metadata.tables["catsdk_rescoring"]
 usage = metadata.tables["catsdk_usage"]
+keys = metadata.tables["catsdk_key"]
+grants = metadata.tables["catsdk_grant"]
+sections = metadata.tables["catsdk_section"]

@@ -51,6 +51,26 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("name", "version"),
     )
     op.create_table(
+        "catsdk_key",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("hash", sa.Text(), nullable=False),
+        sa.Column("client", sa.Text(), nullable=False),
+        sa.Column("scopes", sa.Text(), nullable=False),
+        sa.Column("created", sa.Double(), nullable=False),
+        sa.Column("revoked", sa.Double(), nullable=True),
+        sa.PrimaryKeyConstraint("id"),
+        sa.UniqueConstraint("hash"),
+    )
+    op.create_table(
+        "catsdk_section",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("created", sa.Double(), nullable=False),
+        sa.Column("design", sa.Text(), nullable=False),
+        sa.Column("document", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_table(
         "catsdk_series",
         sa.Column("kind", sa.Text(), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
@@ -88,6 +108,24 @@ def upgrade() -> None:
         sa.Column("item_id", sa.Text(), nullable=False),
         sa.Column("given", sa.BigInteger(), nullable=False),
         sa.PrimaryKeyConstraint("design", "band", "item_id"),
+    )
+    op.create_table(
+        "catsdk_grant",
+        sa.Column("hash", sa.Text(), nullable=False),
+        sa.Column("key_id", sa.Text(), nullable=False),
+        sa.Column("scopes", sa.Text(), nullable=False),
+        sa.Column("expires", sa.Double(), nullable=False),
+        sa.Column("session_id", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["key_id"],
+            ["catsdk_key.id"],
+        ),
+        sa.ForeignKeyConstraint(["session_id"], ["catsdk_session.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("hash"),
+    )
+    op.create_index(op.f("ix_catsdk_grant_expires"), "catsdk_grant", ["expires"], unique=False)
+    op.create_index(
+        op.f("ix_catsdk_grant_session_id"), "catsdk_grant", ["session_id"], unique=False
     )
     op.create_table(
         "catsdk_rescoring",

@@ -1,0 +1,71 @@
+"""Who is calling, and how often. Used from the event loop alone."""
+
+import math
+import time
+
+from cachetools import LRUCache
+from starlette.exceptions import HTTPException
+
+from catsdk.service.lanes import Lanes
+from catsdk.service.settings import Settings
+from catsdk.store.keys import Grant, Keys, digest
+
+REVOCATION_SECONDS = 1.0
+BURST_SECONDS = 5
+FAILURE_RATE = 20
+_REMEMBERED = 50_000
+
+
+class Rate:
+    """A bucket for each caller, which holds `BURST_SECONDS` of requests and refills steadily."""
+
+    def __init__(self, per_second: float) -> None:
+        self._per_second = per_second
+        self._full_at: LRUCache[str, float] = LRUCache(_REMEMBERED)
+
+    def take(self, caller: str) -> None:
+        now = time.monotonic()
+        full_at = max(now, self._full_at.get(caller, now))
+        if (wait := full_at - now - BURST_SECONDS) > 0:
+            detail = f"the limit is {self._per_second:,g} requests a second"
+            raise HTTPException(429, detail, {"Retry-After": str(math.ceil(wait))})
+        self._full_at[caller] = full_at + 1 / self._per_second
+
+
+class Access:
+    def __init__(self, keys: Keys, lanes: Lanes, settings: Settings) -> None:
+        self._keys, self._lanes = keys, lanes
+        self._grants: LRUCache[str, Grant] = LRUCache(_REMEMBERED)
+        self._trusted_until: dict[str, float] = {}
+        self._clients, self._links = Rate(settings.client_rate), Rate(settings.link_rate)
+        self._failures = Rate(FAILURE_RATE)
+
+    async def admit(self, secret: str, address: str) -> Grant:
+        """What the secret allows. Raises 401 if nothing, and 429 past the caller's rate."""
+        grant = await self._valid(secret) if secret else None
+        if grant is None:
+            self._failures.take(address)
+            detail = (
+                "this key, token or link is unknown, expired or revoked"
+                if secret
+                else "send a key, token or link as 'Authorization: Bearer ...'"
+            )
+            raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
+        if grant.session_id:
+            self._links.take(grant.session_id)
+        else:
+            self._clients.take(grant.client)
+        return grant
+
+    async def _valid(self, secret: str) -> Grant | None:
+        if (grant := self._grants.get(hashed := digest(secret))) is None:
+            if (grant := await self._lanes.run("secrets", self._keys.find, secret)) is None:
+                return None
+            self._grants[hashed] = grant
+        if grant.expires is not None and grant.expires <= time.time():
+            return None
+        if self._trusted_until.get(grant.key_id, 0) < (now := time.monotonic()):
+            if not await self._lanes.run("keys", self._keys.stands, grant.key_id):
+                return None
+            self._trusted_until[grant.key_id] = now + REVOCATION_SECONDS
+        return grant

@@ -1,0 +1,1 @@
+"""catsdk's own JSON API."""

@@ -1,0 +1,101 @@
+"""Running sessions for a platform."""
+
+from datetime import datetime
+
+from pydantic import Field
+
+from catsdk.bank import Prior
+from catsdk.schema import Schema
+from catsdk.service.api.sitting import RawAnswer
+from catsdk.service.api.views import SessionView
+from catsdk.service.guard import Call, guarded_router
+from catsdk.service.message import Message
+
+router = guarded_router("deliver", prefix="/v1/sessions", tags=["sessions"])
+
+HOUR = 3600
+
+
+class LinkOptions(Message):
+    expires_in: float = Field(4 * HOUR, gt=0, le=90 * 24 * HOUR, description="Seconds")
+    show_result: bool = True
+
+
+class Link(Schema):
+    """`url` opens the player. A page of your own sends `token` to /v1/sitting."""
+
+    url: str
+    token: str
+    expires: datetime
+
+
+class Start(Message):
+    design: str = Field(max_length=120, description="NAME or NAME@VERSION")
+    examinee_id: str | None = Field(None, min_length=1, max_length=255)
+    request_id: str | None = Field(
+        None, max_length=255, description="Starting again with it gives the same session"
+    )
+    seed: int | None = Field(None, ge=0, lt=2**53)
+    prior: Prior | None = None
+    time_factor: float = Field(1, ge=0.01, le=100)
+    available: list[str] | None = None
+    excluded: list[str] | None = None
+    repeat_items: bool = Field(False, description="Let a retake repeat items")
+    link: LinkOptions | None = Field(None, description="Also make a link for the examinee")
+
+
+class Started(SessionView):
+    link: Link | None
+
+
+class Answer(RawAnswer):
+    """A `score`, a raw `response` for the item's key to score, or both; or else `skip`."""
+
+    score: int | None = Field(None, strict=True)
+
+    @property
+    def is_answer(self) -> bool:
+        return self.score is not None or self.response is not None
+
+
+@router.post("/{session_id}/answers")
+async def answer(call: Call, session_id: str, answer: Answer) -> SessionView:
+    """Commit an answer with the next item. A repeat changes nothing; a different one gets 409."""
+    service = call.service
+    given = answer.item_id, answer.score, answer.given
+    return SessionView.of(
+        await service.act(service.store.sessions.answer, session_id, call.owner, *given)
+    )
+
+
+@router.post("", status_code=201)
+async def start(call: Call, start: Start) -> Started:
+    """Begin a session, and get its first item. Its clock, if it has one, starts now."""
+    options = start.model_dump(exclude={"link"})
+    state = await call.service.start(playable=bool(start.link), owner=call.owner, **options)
+    return Started.of(state, link=start.link and await link(call, state.id, start.link))
+
+
+@router.get("/{session_id}")
+async def resume(call: Call, session_id: str) -> SessionView:
+    """The item that is waiting, which stays the same until it is answered; or the result."""
+    service = call.service
+    return SessionView.of(await service.act(service.store.sessions.load, session_id, call.owner))
+
+
+@router.post("/{session_id}/abandon")
+async def abandon(call: Call, session_id: str) -> SessionView:
+    """End a session because the examinee left. One that is over stays as it is."""
+    service = call.service
+    return SessionView.of(await service.act(service.store.sessions.abandon, session_id, call.owner))
+
+
+@router.post("/{session_id}/links", status_code=201)
+async def link(call: Call, session_id: str, options: LinkOptions) -> Link:
+    """Make a link that lets the examinee sit this session, and nothing else."""
+    service = call.service
+    terms = call.grant.key_id, options.expires_in, options.show_result
+    token, expires = await service.act(service.link, session_id, call.owner, *terms)
+    base = (service.settings.public_url or str(call.base_url)).rstrip("/")
+    # A browser never sends the part after '#', so no proxy's log can hold the token.
+    return Link.model_validate({"url": f"{base}/play#{token}", "token": token, "expires": expires})

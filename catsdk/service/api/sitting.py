@@ -1,0 +1,55 @@
+"""What an examinee's link opens: one session, which takes raw responses alone."""
+
+from collections.abc import Callable
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from catsdk.bank import Response
+from catsdk.service.api.views import SittingView
+from catsdk.service.core import SEE_RESULT, SIT
+from catsdk.service.guard import Call, guarded_router
+from catsdk.service.message import Message
+from catsdk.store import SessionState
+
+router = guarded_router(SIT, prefix="/v1/sitting", tags=["examinee"])
+
+
+class RawAnswer(Message):
+    """An option's id, a list of them or typed text; or else `skip`. A blank response skips."""
+
+    item_id: str
+    response: Response | None = None
+    skip: bool = Field(False, strict=True)
+
+    @model_validator(mode="after")
+    def _answer_or_skip(self) -> Self:
+        if self.skip == self.is_answer:
+            raise ValueError("give either an answer or skip")
+        return self
+
+    @property
+    def is_answer(self) -> bool:
+        return self.response is not None
+
+    @property
+    def given(self) -> Response | None:
+        return "" if self.skip else self.response
+
+
+@router.post("/answers")
+async def respond(call: Call, answer: RawAnswer) -> SittingView:
+    """Store a response, and get the next item. Sending it again changes nothing."""
+    return await _act(call, call.service.store.sessions.answer, answer.item_id, None, answer.given)
+
+
+@router.get("")
+async def sitting(call: Call) -> SittingView:
+    """The item that is waiting, or the end."""
+    return await _act(call, call.service.store.sessions.load)
+
+
+async def _act(call: Call, method: Callable[..., SessionState], *args: object) -> SittingView:
+    assert call.grant.session_id
+    state = await call.service.act(method, call.grant.session_id, call.owner, *args)
+    return SittingView.of(state, SEE_RESULT in call.grant.scopes)

@@ -1,0 +1,74 @@
+"""The application: which routes there are, and what stands around them."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.middleware.cors import CORSMiddleware
+from starlette.exceptions import HTTPException
+
+from catsdk import __version__
+from catsdk.service.api import catalogue, operations, results, sessions, sitting
+from catsdk.service.core import Service
+from catsdk.service.problems import as_refusal, problem_reply
+from catsdk.service.settings import Settings
+from catsdk.service.telemetry import Observed
+
+# Routes are tried in order, so the busiest come first.
+ROUTERS = [
+    sessions.router,
+    sitting.router,
+    results.router,
+    results.erasing,
+    catalogue.router,
+    catalogue.uploading,
+    operations.router,
+    operations.monitoring,
+]
+
+
+class _Application(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        document = super().openapi()
+        bearer = {"type": "http", "scheme": "bearer", "description": "A key, a token or a link"}
+        document["components"]["securitySchemes"] = {"bearer": bearer}
+        return document
+
+
+def create_app(settings: Settings | None = None) -> FastAPI:
+    """One for each process. It connects to the database on first use."""
+    service = Service(settings or Settings())
+
+    @asynccontextmanager
+    async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
+        yield
+        service.close()
+
+    app = _Application(
+        title="catsdk",
+        summary="Adaptive tests over HTTP",
+        version=__version__,
+        lifespan=lifespan,
+        docs_url=None,  # these two pages load scripts from other hosts
+        redoc_url=None,
+        generate_unique_id_function=lambda route: route.name,
+        exception_handlers={HTTPException: _refuse},
+    )
+    app.state.service = service
+    for router in ROUTERS:
+        app.include_router(router)
+    if origins := service.settings.allowed_origins:
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=origins,
+            allow_methods=["GET", "POST"],
+            allow_headers=["Authorization"],
+            expose_headers=["Retry-After"],
+        )
+    app.add_middleware(Observed, log_requests=service.settings.log_requests)
+    return app
+
+
+async def _refuse(_request: Request, error: Exception) -> Response:
+    return problem_reply(as_refusal(error))

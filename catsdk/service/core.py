@@ -1,0 +1,80 @@
+"""The service layer under both APIs. It holds caches alone: all that matters is in the store."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeVar
+
+from cachetools import LRUCache
+
+from catsdk.service.access import Access
+from catsdk.service.lanes import Lanes
+from catsdk.service.playable import check_playable
+from catsdk.service.settings import Settings
+from catsdk.store import SessionState, Store
+from catsdk.store.keys import Keys
+from catsdk.store.sections import Sections
+
+T = TypeVar("T")
+
+SIT, SEE_RESULT = "sit", "see-result"
+_SESSIONS_KNOWN = 50_000
+
+
+class Service:
+    """Each design's sessions have a lane to themselves, where its selector runs."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.store = Store(settings.db)
+        self.keys = Keys(self.store.database)
+        self.sections = Sections(self.store.database)
+        self._lanes = Lanes()
+        self.access = Access(self.keys, self._lanes, settings)
+        self._designs: LRUCache[str, str] = LRUCache(_SESSIONS_KNOWN)
+
+    async def run(self, work: Callable[..., T], *args: Any, **options: Any) -> T:
+        """Do brief blocking work, such as a query, off the event loop."""
+        return await self._lanes.run("brief", partial(work, *args, **options))
+
+    async def run_long(self, work: Callable[..., T], *args: Any, **options: Any) -> T:
+        """Do work that may take seconds, such as an import or a report, one at a time."""
+        return await self._lanes.run("long", partial(work, *args, **options), width=1)
+
+    async def start(self, design: str, playable: bool = False, **options: Any) -> SessionState:
+        """With `playable`, no session begins unless a link can be made for it."""
+
+        def begin() -> SessionState:
+            if playable:
+                check_playable(self.store.designs.test(design))
+            return self.store.sessions.start(design, **options)
+
+        state = await self._lanes.run(f"design {design.partition('@')[0]}", begin)
+        self._designs[state.id] = state.design
+        return state
+
+    async def design_of(self, session_id: str, owner: str) -> str:
+        """Once it is known, this does not check the owner."""
+        if (design := self._designs.get(session_id)) is None:
+            record = await self.run(self.store.sessions.record, session_id, owner)
+            design = self._designs[session_id] = record.design
+        return design
+
+    async def act(self, method: Callable[..., T], session_id: str, owner: str, *args: Any) -> T:
+        """Call `method(session_id, *args, owner=owner)` in the lane of the session's design."""
+        lane = f"design {await self.design_of(session_id, owner)}"
+        return await self._lanes.run(lane, partial(method, session_id, *args, owner=owner))
+
+    def link(
+        self, session_id: str, key_id: str, seconds: float, show_result: bool, owner: str
+    ) -> tuple[str, float]:
+        """The secret that opens this one session, and when it expires. It blocks."""
+        sessions = self.store.sessions
+        check_playable(sessions.test_of(sessions.record(session_id, owner)))
+        expires = time.time() + seconds
+        scopes = [SIT, SEE_RESULT] if show_result else [SIT]
+        return self.keys.grant(key_id, scopes, expires, session_id), expires
+
+    def close(self) -> None:
+        self._lanes.close()
+        self.store.close()

@@ -1,0 +1,57 @@
+"""How an error becomes a reply."""
+
+import json
+import logging
+from collections.abc import Mapping
+from http import HTTPStatus
+
+from fastapi import Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+
+from catsdk.errors import AnswerConflict, CatError, NotFound, listed
+from catsdk.schema import Schema
+from catsdk.store import StoreUnavailable, VersionConflict
+
+log = logging.getLogger("catsdk.service")
+
+RETRY_SOON = {"Retry-After": "1"}
+
+
+class Problem(Schema):
+    """The body of every error. `detail` names the cause, for people."""
+
+    status: int
+    detail: str
+
+
+def as_refusal(error: Exception) -> HTTPException:
+    """The status and message for any error. What the client must not see goes to the log."""
+    match error:
+        case HTTPException():
+            return error
+        case RequestValidationError():
+            causes = (f"{'.'.join(map(str, e['loc'])):.100}: {e['msg']}" for e in error.errors())
+            return HTTPException(422, listed(causes))
+        case StoreUnavailable():
+            log.warning("%s", error)
+            detail = "the database is unavailable; it is safe to send this request again"
+            return HTTPException(503, detail, RETRY_SOON)
+        case NotFound():
+            return HTTPException(404, str(error))
+        case AnswerConflict() | VersionConflict():
+            return HTTPException(409, str(error))
+        case CatError():
+            return HTTPException(422, str(error))
+    log.error("a request failed", exc_info=error)
+    return HTTPException(500, f"{HTTPStatus(500).phrase}; the service's log has the cause")
+
+
+def problem_reply(refusal: HTTPException) -> Response:
+    body = {"status": refusal.status_code, "detail": refusal.detail}
+    return error_reply(body, refusal.status_code, refusal.headers)
+
+
+def error_reply(body: object, status: int, headers: Mapping[str, str] | None) -> Response:
+    # Escaped to ASCII, as the message may quote input that is not valid Unicode.
+    return Response(json.dumps(body), status, headers, "application/json")

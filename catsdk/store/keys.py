@@ -1,0 +1,133 @@
+"""Keys to the service, and the tokens and links that they grant. No secret is stored.
+
+Secrets are 256 random bits, which no search can find, so a plain hash is enough.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import re
+import secrets
+import time
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from sqlalchemy import bindparam, exc, select
+
+from catsdk.errors import NotFound, listed
+from catsdk.schema import Schema
+from catsdk.store.database import Database
+from catsdk.store.errors import StoreError
+from catsdk.store.records import no_session
+from catsdk.store.tables import grants, keys
+
+SCOPES = "deliver", "manage", "configure", "monitor"
+
+_CLIENT = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}")
+
+
+class Key(Schema):
+    """A client owns the sessions that any of its keys start."""
+
+    id: str
+    client: str
+    scopes: tuple[str, ...]
+    created: datetime
+    revoked: datetime | None
+
+
+class Grant(NamedTuple):
+    """What a secret allows while its key stands. This never changes."""
+
+    key_id: str
+    client: str
+    scopes: frozenset[str]
+    expires: float | None = None
+    session_id: str | None = None
+
+
+class Keys:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def create(self, client: str, scopes: Iterable[str]) -> tuple[Key, str]:
+        """The key, and its secret, which cannot be had again."""
+        if not _CLIENT.fullmatch(client):
+            raise StoreError(
+                "a client's name is up to 100 ASCII letters, digits, '_', '.' and '-', "
+                f"and starts with a letter or digit; {client!r:.120} is not one"
+            )
+        wanted = sorted(set(scopes))
+        if not wanted or not set(wanted) <= set(SCOPES):
+            raise StoreError(f"a key has one or more of the scopes {listed(SCOPES)}")
+        secret, key_id = _new_secret("key"), secrets.token_hex(6)
+        row = {"id": key_id, "hash": digest(secret), "client": client, "scopes": " ".join(wanted)}
+        with self._database.write() as connection:
+            connection.execute(keys.insert(), row | {"created": time.time()})
+        return self.load(key_id), secret
+
+    def load(self, key_id: str) -> Key:
+        if not (found := self._select(keys.c.id == key_id)):
+            raise NotFound(f"there is no key with the id {key_id!r:.20}")
+        return found[0]
+
+    def list(self) -> Sequence[Key]:
+        return self._select()
+
+    def revoke(self, key_id: str) -> Key:
+        """End a key, with the tokens and links that it has granted."""
+        update = keys.update().filter_by(id=key_id, revoked=None).values(revoked=time.time())
+        with self._database.write() as connection:
+            connection.execute(update)
+        return self.load(key_id)
+
+    def stands(self, key_id: str) -> bool:
+        with self._database.connect() as connection:
+            return connection.scalar(_STANDING, {"id": key_id}) is not None
+
+    def grant(
+        self, key_id: str, scopes: Iterable[str], expires: float, session_id: str | None = None
+    ) -> str:
+        """A new secret that expires: a token, or with `session_id` a link to that session."""
+        secret = _new_secret("link" if session_id else "token")
+        row = {"hash": digest(secret), "key_id": key_id, "scopes": " ".join(sorted(scopes))}
+        try:
+            with self._database.transaction() as connection:
+                connection.execute(grants.delete().where(grants.c.expires < time.time()))
+                connection.execute(
+                    grants.insert(), row | {"expires": expires, "session_id": session_id}
+                )
+        except exc.IntegrityError:  # erased a moment ago
+            raise no_session(str(session_id)) from None
+        return secret
+
+    def find(self, secret: str) -> Grant | None:
+        """The caller checks that it has not expired, and that its key `stands`."""
+        query = _BY_KEY if secret.startswith("catsdk_key_") else _BY_GRANT
+        with self._database.connect() as connection:
+            row = connection.execute(query, {"hash": digest(secret)}).first()
+        return row and Grant(row[0], row[1], frozenset(row[2].split()), *row[3:])
+
+    def _select(self, *conditions: Any) -> Sequence[Key]:
+        query = select(*keys.c[*Key.model_fields]).where(*conditions).order_by("client", "created")
+        with self._database.connect() as connection:
+            rows = connection.execute(query).all()
+        return [Key(**row._asdict() | {"scopes": row.scopes.split()}) for row in rows]
+
+
+_STANDING = select(keys.c.id).where(keys.c.id == bindparam("id"), keys.c.revoked.is_(None))
+_BY_KEY = select(*keys.c["id", "client", "scopes"]).where(keys.c.hash == bindparam("hash"))
+_BY_GRANT = (
+    select(*keys.c["id", "client"], *grants.c["scopes", "expires", "session_id"])
+    .join_from(grants, keys)
+    .where(grants.c.hash == bindparam("hash"))
+)
+
+
+def digest(secret: str) -> str:
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
+def _new_secret(kind: str) -> str:
+    return f"catsdk_{kind}_{secrets.token_urlsafe(32)}"
