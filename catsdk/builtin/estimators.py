@@ -126,7 +126,7 @@ class ML(Estimator):
             going = np.abs(guess - new) > 1e-8
             if not going.any():
                 break
-            state = rows, old, new, at_old, at_new, guess
+            state: tuple[Any, ...] = rows, old, new, at_old, at_new, guess
             rows, old, new, at_old, at_new, guess = (part[going] for part in state)
             scores = belief.scores[rows]
             terms = self._terms(belief.items[rows], guess[:, None])

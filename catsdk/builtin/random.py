@@ -26,7 +26,7 @@ class Random(Selector):
         drawn = self._drawn(cohort)
         eligible = pool.eligible(cohort, drawn)
         picks = drawn[np.arange(len(cohort)), eligible.argmax(axis=1)]
-        return choose_for(picks, ~eligible.any(axis=1), cohort, pool, super().best)
+        return choose_for(picks, eligible.sum(axis=1) == 0, cohort, pool, super().best)
 
     def _drawn(self, cohort: Cohort) -> Ints:
         draws = uniform(cohort.keys, "random item", cohort.step * _TRIES + np.arange(_TRIES))

@@ -46,7 +46,7 @@ class DesignRequest:
                 for path, value in self.changes.items():
                     own = _with(own, path.split("."), value)
                 stems = [other.stem for other in self.files]
-                name = file and (file.stem if stems.count(file.stem) == 1 else str(file))
+                name = (file.stem if stems.count(file.stem) == 1 else str(file)) if file else ""
                 label = ", ".join(filter(None, [name, selector])) or "mepv"
                 found[label] = reference, own, file.parent if file else Path()
         return found

@@ -30,7 +30,7 @@ def example_bank(size: int = 60, seed: int = 0) -> Bank:
     return Bank(items=tuple(items))
 
 
-class _DesignContract:
+class DesignContract:
     """What any part of a design must keep true. Override the `bank` fixture for other items."""
 
     def design(self) -> dict[str, Any]:
@@ -87,7 +87,7 @@ class _DesignContract:
         assert set(session.result.item_ids) <= set(available)
 
 
-class SelectorContract(_DesignContract):
+class SelectorContract(DesignContract):
     selector: Any
     """As a design names it."""
 
@@ -112,7 +112,7 @@ class SelectorContract(_DesignContract):
             np.testing.assert_allclose(apart, together[rows], rtol=1e-4, atol=1e-6)
 
 
-class EstimatorContract(_DesignContract):
+class EstimatorContract(DesignContract):
     estimator: Any
 
     def design(self) -> dict[str, Any]:
@@ -123,7 +123,7 @@ class EstimatorContract(_DesignContract):
         assert np.corrcoef(study.thetas, study.estimates)[0, 1] > 0.4
 
 
-class StoppingRuleContract(_DesignContract):
+class StoppingRuleContract(DesignContract):
     stop: ClassVar[dict[str, Any]]
     """The rule's entry in a design's `stop`."""
 
@@ -135,7 +135,7 @@ class StoppingRuleContract(_DesignContract):
         assert 3 <= lengths.min() <= lengths.max() <= 12
 
 
-class ModelContract(_DesignContract):
+class ModelContract(DesignContract):
     """Set `model` and the `parameters` of a few items, or override the `bank` fixture."""
 
     model: ClassVar[str]

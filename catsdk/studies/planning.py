@@ -1,6 +1,6 @@
 """Aids to planning a test: a fixed form to compare it with, and where its bank falls short."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -88,7 +88,7 @@ def bank_needs(study: Study) -> list[Need]:
 
 
 def compare(
-    tests: dict[str, AdaptiveTest],
+    tests: Mapping[str, AdaptiveTest],
     fixed_form: bool = False,
     progress: Callable[[int, int], None] | None = None,
     **conditions: Any,

@@ -89,7 +89,7 @@ def _run(
     """Exposure counts move only between waves, whose sizes do not depend on the workers."""
     total, counter = len(abilities), test.loop.counter
     portable = Recipe.of(test) if workers.remote else test
-    usage = counter and Usage.of(test.bank, test.bands, 0, {})
+    usage = Usage.of(test.bank, test.bands, 0, {}) if counter else None
     parts: list[Records] = []
     done = 0
     while done < total:

@@ -1,0 +1,186 @@
+"""Before each pick, assemble the best whole test that has the items given so far, and let the
+selector choose among its free items."""
+
+import queue
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Self
+
+import numpy as np
+from pydantic import model_validator
+
+from catsdk import DesignError, SessionError
+from catsdk.plugin import (
+    NOTHING,
+    Bools,
+    Choose,
+    Cohort,
+    Control,
+    Floats,
+    Ints,
+    Pool,
+    Schema,
+    Selector,
+    Setting,
+    listed,
+)
+from catsdk_shadow.program import Program
+from catsdk_shadow.rules import Rule, read_rules
+from catsdk_shadow.solver import Form, Solver
+
+_FORMS = "blueprint.forms"
+_VALUES_AT_ONCE = 1 << 17
+# Utilities are stretched to this range and nudged by less than a millionth of it, which is far
+# above the solver's tolerance. One test is then the best, wherever the search begins.
+_RANGE = 1e4
+_NUDGE = 5e-3
+
+
+class BlueprintOptions(Schema):
+    table: str | None = None
+    rules: tuple[Rule, ...] = ()
+
+    @model_validator(mode="after")
+    def _check_not_empty(self) -> Self:
+        if self.table is None and not self.rules:
+            raise ValueError("give a table or rules")
+        return self
+
+
+class Blueprint(Control):
+    Options = BlueprintOptions
+    conflicts = ("content",)
+
+    def __init__(self, setting: Setting, options: Any, selector: Selector) -> None:
+        super().__init__(setting, options, selector)
+        from_table = read_rules(options.table, setting.read(options.table)) if options.table else []
+        self._program = program = Program(setting, [*from_table, *options.rules])
+        self._passage_of = program.units.passage_of
+        self._size = len(setting.bank)
+        self._nudges = np.zeros(len(program.units))
+        self._nudges[: self._size] = np.random.RandomState(0).random(self._size) * _NUDGE
+        self._idle: queue.SimpleQueue[Solver] = queue.SimpleQueue()
+        with self._solver() as solver:
+            nothing = np.zeros(len(program.units), dtype=bool)
+            first = solver.assemble(np.zeros(len(nothing)), nothing, program.usable, None)
+            if first is None:
+                raise DesignError(_impossible("the live items", solver, nothing, program.usable))
+        self._any_form = first
+
+    def choose(self, cohort: Cohort, pool: Pool, inner: Choose) -> Ints:
+        forms = cohort.memory.setdefault(_FORMS, np.full(len(cohort), None))
+        candidates = np.full((len(cohort), self.setting.max_items), NOTHING)
+        at_once = max(1, _VALUES_AT_ONCE // self._size)
+        with self._solver() as solver:
+            for start in range(0, len(cohort), at_once):
+                rows = np.arange(start, min(start + at_once, len(cohort)))
+                whole = len(rows) == len(cohort)
+                part = (cohort, pool) if whole else (cohort.take(rows), pool.take(rows))
+                for row, costs, open_ in zip(rows, *self._costs(*part), strict=True):
+                    given = cohort.belief.items[row]
+                    given = given[self.measurement.live[given]]
+                    forms[row] = self._assemble(solver, costs, open_, given, forms[row])
+                    ready = self._ready(forms[row], given)
+                    candidates[row, : len(ready)] = ready
+        candidates = candidates[:, : max(1, (candidates >= 0).sum(axis=1).max())]
+        if not self.setting.fixed_length:
+            candidates = self._owed_first(cohort, candidates)
+        # The forms have already kept clear of the barred items, except those that are required.
+        return inner(cohort, pool._replace(candidates=candidates, barred=pool.barred[:, :0]))
+
+    def unfinished(self, cohort: Cohort) -> Bools:
+        return self._program.broken(self._scored(cohort.belief.items)).sum(axis=1) > 0
+
+    def explain(self, cohort: Cohort, item: int) -> str | None:
+        if not self.measurement.live[item]:
+            return None
+        given = self._scored(cohort.belief.items)
+        before, after = self._program.broken(
+            np.vstack([np.append(given, NOTHING), np.append(given, item)])
+        )
+        met = listed(filter(None, dict.fromkeys(self._program.owners[before & ~after].tolist())))
+        part = "It is in the best test that meets the blueprint"
+        return f"{part}, and completes {met}." if met else f"{part}."
+
+    def review(self, items: Ints) -> dict[str, dict[str, float]]:
+        program, starts = self._program, range(0, len(items), 4096)
+        broken = np.vstack([program.broken(self._scored(items[at : at + 4096])) for at in starts])
+        owners = set(program.owners[broken.any(axis=0)].tolist()) - {""}
+        shares = {name: broken[:, program.owners == name].any(axis=1).mean() for name in owners}
+        return {"broken_rules": {name: float(shares[name]) for name in sorted(owners)}}
+
+    def _owed_first(self, cohort: Cohort, candidates: Ints) -> Ints:
+        """A test can stop only once its rules hold, so the items that they wait for come first."""
+        owed = self._program.helpful(self._scored(cohort.belief.items), candidates)
+        return np.where(owed | (owed.sum(axis=1, keepdims=True) == 0), candidates, NOTHING)
+
+    def _scored(self, items: Ints) -> Ints:
+        return np.where(self.measurement.live[items], items, NOTHING)
+
+    def _costs(self, cohort: Cohort, pool: Pool) -> tuple[Floats, Bools]:
+        """[N, units]: what each costs, and whether it is open to the examinee."""
+        items = pool.items()
+        open_ = pool.without_chances().eligible(cohort, items)
+        if pool.barred.size:
+            unbarred = pool.without_chances()._replace(barred=pool.barred[:, :0])
+            open_ |= unbarred.eligible(cohort, items) & self._program.required[items]
+        utilities = self.selector.utilities(cohort, np.maximum(items, 0))
+        usable = open_ & np.isfinite(utilities)
+        high = utilities.max(axis=1, keepdims=True, where=usable, initial=-1e300)
+        low = utilities.min(axis=1, keepdims=True, where=usable, initial=1e300)
+        cost = np.where(usable, (high - utilities) / np.maximum(high - low, 1e-300), 2)
+        if pool.chances.size:  # one discouraged item outweighs all the utility of a test
+            cost += 2 * self.setting.max_items * ~pool.eligible(cohort, items)
+        costs = np.tile(self._nudges, (len(cohort), 1))
+        marks = np.zeros(costs.shape, dtype=bool)
+        rows = np.arange(len(cohort))[:, None]
+        costs[rows, items] += _RANGE * np.where(open_, cost, 0)
+        marks[rows, items] = open_
+        marks[:, self._size :] = True
+        return costs, marks
+
+    def _assemble(
+        self, solver: Solver, costs: Floats, open_: Bools, given: Ints, last: Form | None
+    ) -> Form | None:
+        low, high = np.zeros(len(costs), dtype=bool), open_
+        if len(given):
+            high[: self._size] &= self._program.rank >= self._program.rank[given[-1]]
+            for passage in set(self._passage_of[given].tolist()) - {
+                -1,
+                self._passage_of[given[-1]],
+            }:
+                high[self._program.units.members[passage]] = False
+            low[given] = high[given] = True
+        form = solver.assemble(costs, low, high, last or self._any_form)
+        if form is None and not len(given):
+            raise SessionError(_impossible("the items open to this examinee", solver, low, high))
+        return form
+
+    def _ready(self, form: Form | None, given: Ints) -> Ints:
+        """The form's items that may come next: the open passage's, or else the first in order."""
+        if form is None:
+            return given[:0]
+        free = form.units[: self._size].copy()
+        free[given] = False
+        items = np.flatnonzero(free)
+        if len(given) and (passage := self._passage_of[given[-1]]) >= 0:
+            same = self._passage_of[items] == passage
+            if same.any():
+                return items[same]
+        ranks = self._program.rank[items]
+        return items[ranks == ranks.min(initial=np.inf)]
+
+    @contextmanager
+    def _solver(self) -> Iterator[Solver]:
+        try:
+            solver = self._idle.get_nowait()
+        except queue.Empty:
+            solver = Solver(self._program)
+        yield solver
+        self._idle.put(solver)
+
+
+def _impossible(items: str, solver: Solver, low: Bools, high: Bools) -> str:
+    rules = solver.conflict(low, high)
+    verdict = "cannot be met together" if len(rules) > 1 else "cannot be met"
+    return f"the blueprint is impossible with {items}: {listed(rules, 40)} {verdict}"

@@ -1,0 +1,111 @@
+"""The things that rules count, items and passages, and their attributes."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from catsdk import Bank, DesignError, Item
+from catsdk.plugin import Bools, Floats, Ints, listed
+from catsdk_shadow.conditions import Condition, number
+
+Values = tuple[str, ...]
+
+_OF_ITEMS: dict[str, Callable[[Item], Values]] = {
+    "id": lambda item: (item.id,),
+    "item_id": lambda item: (item.id,),
+    "concepts": lambda item: item.concepts,
+    "model": lambda item: (item.model,) if item.model else (),
+    "stimulus_id": lambda item: (item.stimulus_id,) if item.stimulus_id else (),
+    "words": lambda item: _words(item.stem, *(option.text for option in item.options)),
+}
+
+
+class Units:
+    """Unit j is item j of the bank, and unit J + s is passage s. Names match in any case."""
+
+    def __init__(self, bank: Bank) -> None:
+        self._bank = bank
+        members: dict[str, list[int]] = defaultdict(list)
+        for position, item in enumerate(bank):
+            if item.stimulus_id:
+                members[item.stimulus_id].append(position)
+        self.members = list(members.values())
+        self.passage_of: Ints = np.full(len(bank), -1)
+        for passage, items in enumerate(self.members):
+            self.passage_of[items] = passage
+        self._columns: dict[tuple[str, str], list[Values]] = {}
+
+    def __len__(self) -> int:
+        return len(self._bank) + len(self.members)
+
+    def of(self, kind: str) -> Ints:
+        if kind == "item":
+            return np.arange(len(self._bank))
+        if not self.members:
+            raise DesignError("it is about passages, and no item has a stimulus_id")
+        return np.arange(len(self._bank), len(self))
+
+    def column(self, kind: str, attribute: str) -> list[Values]:
+        """A passage has its own attributes, and any that all its items share."""
+        key = kind, attribute.casefold()
+        if key not in self._columns:
+            read = self._of_items if kind == "item" else self._of_passages
+            self._columns[key] = read(key[1])
+        if not any(self._columns[key]):
+            known = listed([*self._spellings.values(), *_OF_ITEMS], 30)
+            raise DesignError(f"no {kind} has the attribute {attribute!r}; items have: {known}")
+        return self._columns[key]
+
+    def matching(self, kind: str, where: tuple[Condition, ...]) -> Bools:
+        matches = np.ones(len(self.of(kind)), dtype=bool)
+        for condition in where:
+            column = self.column(kind, condition.attribute)
+            matches &= condition.holds(column)
+            if condition.op.endswith("in"):
+                found = {condition.key(value) for own in set(column) for value in own}
+                if unknown := [v for v in condition.values if condition.key(v) not in found]:
+                    raise DesignError(f"no {kind} has {condition.attribute} {listed(unknown)}")
+        return matches
+
+    def numbers(self, kind: str, attribute: str, needed: Bools) -> Floats:
+        values = [number(own[0]) if len(own) == 1 else None for own in self.column(kind, attribute)]
+        amounts = np.array(values, dtype=float)
+        if len(lacking := np.flatnonzero(np.isnan(amounts) & needed)):
+            ids = listed(self.column(kind, "id")[unit][0] for unit in lacking)
+            raise DesignError(f"{attribute} is not a number for {ids}")
+        return np.nan_to_num(amounts)
+
+    @cached_property
+    def _spellings(self) -> dict[str, str]:
+        return {name.casefold(): name for item in self._bank for name in item.attributes}
+
+    def _of_items(self, name: str) -> list[Values]:
+        if name in self._spellings:
+            return [_lookup(item.attributes, name) for item in self._bank]
+        read = _OF_ITEMS.get(name, lambda item: _lookup(item.parameters, name))
+        return [read(item) for item in self._bank]
+
+    def _of_passages(self, name: str) -> list[Values]:
+        of_items = self._of_items("stimulus_id" if name in ("id", "stid") else name)
+        column = []
+        for items in self.members:
+            stimulus = self._bank.stimulus_of(self._bank.items[items[0]])
+            own = _lookup(stimulus.attributes, name) if stimulus else ()
+            if name == "words":
+                column.append(own or _words(stimulus.text if stimulus else ""))
+            else:
+                shared = set.intersection(*(set(of_items[item]) for item in items))
+                column.append(own or tuple(sorted(shared)))
+        return column
+
+
+def _lookup(table: dict[str, str] | dict[str, float], name: str) -> Values:
+    return tuple(
+        str(value) for key, value in table.items() if key.casefold() == name and value != ""
+    )
+
+
+def _words(*texts: str) -> Values:
+    return (str(count),) if (count := len(" ".join(texts).split())) else ()
