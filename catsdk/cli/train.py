@@ -65,8 +65,10 @@ def command(
         return
     lines = [
         f"Trained {selector} for {len(losses)} rounds, and kept round {losses.index(least) + 1}.",
-        f"Validation log loss: {least:.4f}; with random picks, {at_random:.4f}.",
-        *["Warning: it is no better than random picks."] * (least >= at_random),
-        f"Use it with: --selector {selector},weights={out}",
+        f"Validation loss: {least:.4f}.",
     ]
+    if at_random is not None:
+        verdict = "worse" if least < at_random else "as good: it has learned nothing of use"
+        lines.append(f"Random picks give {at_random:.4f}, which is {verdict}.")
+    lines.append(f"Use it with: --selector {selector},weights={out}")
     click.echo(printable("\n".join(lines)))

@@ -30,8 +30,8 @@ class Trained:
     """The file that the selector of the same name takes as its option `weights`."""
     losses: list[float]
     """The validation loss after each round. `weights` are those of the least."""
-    random_loss: float
-    """The same loss when items are picked at random."""
+    random_loss: float | None = None
+    """The same loss when items are picked at random, where that has a meaning."""
 
 
 class Trainer(ABC):

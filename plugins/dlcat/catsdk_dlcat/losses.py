@@ -14,18 +14,22 @@ _ABSENT = -1e4  # a score whose exponential is 0
 
 
 def pairwise(
-    scores: Tensor, errors: Tensor, listed: Tensor, penalty: Penalty, margin: float
+    scores: Tensor, errors: Tensor, listed: Tensor, penalty: Penalty, margin: float, by_gap: bool
 ) -> Tensor:
-    """Eq. 8. With `margin` 0 it is as printed, and a constant output minimises it."""
+    """Eq. 8. It is as printed with `margin` 0, where a constant output minimises it, and without
+    `by_gap`, which makes a pair count in proportion to the difference between its errors."""
     q = listed.sum(dim=1)[:, None, None]
     k = torch.arange(1, scores.shape[1] + 1, device=scores.device)
     j = k[:, None]
     weight = (j <= q) * (q - j if "q-j" in penalty else 1)
     weight = weight.to(scores.dtype) * ((k < q) * (k if "k" in penalty else 1)).to(scores.dtype)
-    order = (errors[:, :, None] - errors[:, None]).sign()
+    gaps = errors[:, :, None] - errors[:, None]
+    order = gaps.sign()
     differs = order.abs()
-    gaps = scores[:, :, None] - scores[:, None]
-    return (weight * ((order + 1 - differs) * gaps + margin * differs).relu()).sum(dim=(1, 2))
+    if by_gap:
+        weight = weight * gaps.abs()
+    leads = scores[:, :, None] - scores[:, None]
+    return (weight * ((order + 1 - differs) * leads + margin * differs).relu()).sum(dim=(1, 2))
 
 
 def listmle(scores: Tensor, errors: Tensor, listed: Tensor) -> Tensor:

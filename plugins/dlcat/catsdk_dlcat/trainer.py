@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from pydantic import Field, field_validator
 from torch import Tensor
+from torch.nn.functional import embedding
 
 from catsdk.plugin import Floats, Ints, TrainingTask
 from catsdk_dlcat.losses import LISTWISE, Penalty, pairwise
@@ -22,12 +23,15 @@ class DlcatTrainer(Learner):
     selector = "dlcat"
 
     class Options(LearningOptions):
-        batch: int = Field(16, ge=1, le=1024)
+        batch: int = Field(128, ge=1, le=1024)
+        round_size: int = Field(2048, ge=1, le=1_000_000)
+        labelled_steps: int = Field(2, ge=1)
         width: int = Field(8, ge=1, le=256)
         labelled_share: float = Field(0.4, gt=0, le=1)
         loss: Literal["pairwise", "listmle", "listnet", "setrank"] = "pairwise"
         penalty: Penalty = "(q-j)k"
         margin: float = Field(0.1, ge=0, lt=1)
+        by_gap: bool = True
 
         @field_validator("penalty", mode="before")
         @classmethod
@@ -57,12 +61,7 @@ class DlcatTrainer(Learner):
         }
 
     def values(self, sitting: Sitting) -> Tensor:
-        """Eq. 6 before its last sigmoid."""
-        w, traits = self.weights, self._standardised("trait", sitting.belief.traits)
-        features = self._features[self.tensor(sitting.offered.items)]
-        first = features @ w["features"] + (traits @ w["traits"] + w["first_bias"])[:, None]
-        second = first.sigmoid() @ w["second"] + w["second_bias"]
-        return second.sigmoid() @ w["output"] + w["output_bias"]
+        return self._logits(sitting.belief.traits, sitting.offered.items)
 
     def learn(self, sitting: Sitting, done: float) -> None:
         for _ in sitting.play(self.length, self._learn_ranking):
@@ -71,25 +70,37 @@ class DlcatTrainer(Learner):
     def export(self) -> Arrays:
         return super().export() | self._standard
 
+    def _logits(self, traits: Floats, items: Ints) -> Tensor:
+        """Eq. 6 before its last sigmoid."""
+        w = self.weights
+        own = self._standardised("trait", traits) @ w["traits"] + w["first_bias"]
+        first = embedding(self.tensor(items), self._features @ w["features"]) + own[:, None]
+        second = first.sigmoid() @ w["second"] + w["second_bias"]
+        return second.sigmoid() @ w["output"] + w["output_bias"]
+
     def _learn_ranking(self, sitting: Sitting) -> Floats:
-        options, values = self.options, self.values(sitting)
-        utilities, left = self.array(values), sitting.open.sum(axis=1)
-        sizes = np.ceil(options.labelled_share * left).clip(min=2) * (left >= 2)
-        if len(rows := np.flatnonzero(sizes)):
-            ranked = np.where(sitting.open, -utilities, np.inf).argsort(axis=1)
-            columns = ranked[rows, : int(sizes.max())]
-            listed = np.arange(columns.shape[1]) < sizes[rows, None]
+        """One examinee's lists share their luck, so each step labels only some examinees."""
+        options, utilities, left = self.options, self.utilities(sitting), sitting.open.sum(axis=1)
+        turn = (np.arange(len(left)) + sitting.belief.length) % self.length < options.labelled_steps
+        if len(rows := np.flatnonzero(turn & (left >= 2))):
+            sizes = np.ceil(options.labelled_share * left[rows, None]).clip(min=2)
+            ranked = np.where(sitting.open[rows], -utilities[rows], np.inf).argsort(axis=1)
+            columns = ranked[:, : int(sizes.max())]
+            listed = np.arange(columns.shape[1]) < sizes
             errors = np.zeros(listed.shape)
             errors[listed] = ground_truth(sitting, rows[listed.nonzero()[0]], columns[listed])
-            scores = values[self.tensor(rows)].gather(1, self.tensor(columns))
-            self.descend(self._loss(scores, self.tensor(errors), self.tensor(listed)))
+            items = sitting.offered.items[rows[:, None], columns]
+            logits = self._logits(sitting.belief.traits[rows], items)
+            self.descend(self._loss(logits, self.tensor(errors), self.tensor(listed)))
         return utilities
 
     def _loss(self, logits: Tensor, errors: Tensor, listed: Tensor) -> Tensor:
         options = self.options
         if options.loss in LISTWISE:
             return LISTWISE[options.loss](logits, errors, listed).mean()
-        losses = pairwise(torch.sigmoid(logits), errors, listed, options.penalty, options.margin)
+        losses = pairwise(
+            torch.sigmoid(logits), errors, listed, options.penalty, options.margin, options.by_gap
+        )
         return losses.mean()
 
     def _standardised(self, kind: str, values: Floats) -> Tensor:

@@ -17,6 +17,7 @@ from catsdk_learn.sitting import Log, Sitting
 from catsdk_learn.weights import Arrays, Header, Weights, models_of
 
 _CHECKPOINTS = 4
+_RECENCY = 1  # a batch counts in the average of the weights as its number to about this power
 _VALIDATED_AT_ONCE = 256
 
 
@@ -86,11 +87,18 @@ class Learner(Trainer):
         total = options.rounds * batches
         random_loss = self.validate(self.at_random)
         losses: list[float] = []
+        # One batch says little, so the weights wander: their running average is what is kept.
+        learning = self.weights
+        average = {name: weight.detach().clone() for name, weight in learning.items()}
         for number in range(options.rounds):
+            self.weights = learning
             for done in range(number * batches, (number + 1) * batches):
                 sitting = self.log.sitting(options.batch, options.hidden_share, self.rng)
                 self.learn(sitting, done / total)
+                for name, weight in learning.items():
+                    average[name].lerp_(weight.detach(), (_RECENCY + 1) / (done + _RECENCY + 1))
                 self.task.progress(done + 1, total)
+            self.weights = average
             if not all(weight.isfinite().all() for weight in self.weights.values()):
                 raise DesignError("the training diverged; lower the option learning_rate")
             losses.append(self.validate(self.utilities))

@@ -3,12 +3,13 @@
 The two channels, wrong answers and right ones, lie along the first axis of every array.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from catsdk.plugin import Floats, Ints
+from catsdk.plugin import Ints
 
 SHAPES = {
     "items": "2JE",
@@ -31,7 +32,8 @@ SHAPES = {
     "output": "JH",
     "output_bias": "J",
 }
-_ABSENT = -1e9  # a logit whose exponential is 0
+_ABSENT = -1e9
+_NEGLIGIBLE = -40  # logits stop here, as exponentials that underflow are slow
 
 
 class Lists(NamedTuple):
@@ -57,8 +59,8 @@ def lists_of(rows: Ints, scores: Ints) -> Lists:
     return lists
 
 
-def summarise(w: Mapping[str, Any], tokens: Any, filled: Any, softmax: Callable[[Any], Any]) -> Any:
-    """[N, H] from the embeddings [2, N, L, E]. `softmax` works along the last axis."""
+def summarise(w: Mapping[str, Any], tokens: Any, filled: Any, xp: ModuleType) -> Any:
+    """[N, H] from the embeddings [2, N, L, E]. `xp` is numpy or torch."""
 
     def times(x: Any, name: str) -> Any:
         return (x.reshape(2, -1, x.shape[-1]) @ w[name]).reshape(*x.shape[:-1], -1)
@@ -68,7 +70,10 @@ def summarise(w: Mapping[str, Any], tokens: Any, filled: Any, softmax: Callable[
         return times(inner, f"{name}_out") + w[f"{name}_out_bias"][:, None, None]
 
     def attend(queries: Any, keys: Any, values: Any, closed: Any) -> Any:
-        return softmax(queries @ keys.mT / tokens.shape[-1] ** 0.5 + closed) @ values
+        # Written out, since torch's own softmax is five times as slow on rows this short.
+        logits = queries @ keys.mT / tokens.shape[-1] ** 0.5 + closed
+        weights = xp.exp((logits - xp.amax(logits, -1)[..., None]).clip(min=_NEGLIGIBLE))
+        return weights / weights.sum(-1)[..., None] @ values
 
     closed, other = (1 - filled[:, :, None]) * _ABSENT, [1, 0]
     queries, keys, values = (times(tokens, name) for name in ("query", "key", "value"))
@@ -79,8 +84,3 @@ def summarise(w: Mapping[str, Any], tokens: Any, filled: Any, softmax: Callable[
     shares = (filled / filled.sum(-1)[..., None])[..., None]
     head = (shares * own).sum(2) @ w["own_head"] + (shares * cross).sum(2) @ w["cross_head"]
     return (head.sum(0) + w["head_bias"]).clip(min=0)
-
-
-def softmax(logits: Floats) -> Floats:
-    weights = np.exp(logits - logits.max(axis=-1, keepdims=True))
-    return weights / weights.sum(axis=-1, keepdims=True)

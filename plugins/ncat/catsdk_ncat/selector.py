@@ -6,7 +6,7 @@ import numpy as np
 
 from catsdk.plugin import Belief, Floats, Setting
 from catsdk_learn.tied import TiedSelector
-from catsdk_ncat.network import SHAPES, lists_of, softmax, summarise
+from catsdk_ncat.network import SHAPES, lists_of, summarise
 
 _HALVING_STEPS = 10
 
@@ -24,7 +24,7 @@ class Ncat(TiedSelector):
         rows, filled = lists_of(self.rows[belief.items], belief.scores)
         tokens = self.arrays["items"][np.arange(2)[:, None, None], rows].astype(float)
         tokens[:, :, 0] = self._network["blank"][:, None]
-        return summarise(self._network, tokens, filled, softmax)
+        return summarise(self._network, tokens, filled, np)
 
     def temperature(self, step: int) -> float:
         return self.options.temperature * 0.5 ** (step / _HALVING_STEPS)

@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Mapping
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -146,7 +145,7 @@ class NcatTrainer(Learner):
         in_both_tables = lists.rows + w["items"].shape[1] * np.arange(2)[:, None, None]
         tokens = embedding(self.tensor(in_both_tables), w["items"].flatten(0, 1))
         tokens[:, :, 0] = w["blank"][:, None]
-        return summarise(w, tokens, self.tensor(lists.filled), partial(torch.softmax, dim=-1))
+        return summarise(w, tokens, self.tensor(lists.filled), torch)
 
 
 def shaped_rewards(losses: Floats, scores: Ints, discount: float) -> Floats:
