@@ -92,6 +92,4 @@ if __name__ == "__main__":
         compare(size, families, selectors)
     for family in families if "becat" in selectors else ():
         mean, least = share_of_gain_kept(4000, family)
-        print(
-            f"becat, {family}, 4,000 items: keeps {mean:.1%} of the exact gain, at least {least:.1%}"
-        )
+        print(f"becat, {family}, 4,000 items: keeps {mean:.1%} of the gain, {least:.1%} at worst")

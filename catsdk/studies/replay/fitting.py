@@ -7,9 +7,11 @@ from catsdk.calibration.run import calibrate
 from catsdk.engine.adaptive_test import AdaptiveTest, Files
 from catsdk.plugin.grid.measurement import GridMeasurement
 from catsdk.plugin.measurement import measure
+from catsdk.plugin.registry import installed
 from catsdk.studies.replay.method import Method, Model
 from catsdk.studies.replay.sitting import sit
 from catsdk.studies.replay.split import Split
+from catsdk.studies.training import train
 
 _WEIGHTS = "trained.safetensors"
 
@@ -35,11 +37,11 @@ def build_test(
     method, steps = Method.of(method), split.protocol.steps
     if not method.trained:
         return AdaptiveTest(bank, files=files, **method.keys(steps))
-    from catsdk.studies.training import train
-
     validation = split.validation if len(split.validation) else None
+    settable = installed().load("trainers", method.selector).Options.model_fields
+    options = ({"length": steps} if "length" in settable else {}) | method.training
     weights = train(
-        method.selector, bank, split.train, validation, seed=split.seed, options=method.training
+        method.selector, bank, split.train, validation, seed=split.seed, options=options
     )
     return AdaptiveTest(bank, files={_WEIGHTS: weights}, **method.keys(steps, _WEIGHTS))
 

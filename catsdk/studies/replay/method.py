@@ -94,5 +94,8 @@ class Method(Schema):
         """Refuse now what would otherwise fail only after a calibration."""
         ModelChoice(self.model.name, ())
         Design.checked(self.keys(1, "weights" if self.trained else None))
-        if self.training and not self.trained:
+        if self.trained:
+            with refusing(DesignError, f"training {self.selector}"):
+                installed().load("trainers", self.selector).Options.model_validate(self.training)
+        elif self.training:
             raise DesignError(f"{self.label} has options for training, but is not trained")

@@ -34,6 +34,8 @@ class Replay:
     baseline: str
     outcomes: dict[str, list[Outcome]]
     """By method, one for each seed."""
+    upper_bounds: tuple[str, ...]
+    """The methods that knew the answers."""
 
     def __repr__(self) -> str:
         return f"<Replay: {listed(self.outcomes)}; {self.headline}>"
@@ -69,6 +71,13 @@ class Replay:
         """By step: the mean lead over the baseline, and the margin of its paired 95% interval."""
         leads = self.curves(method, metric) - self.curves(against or self.baseline, metric)
         return leads.mean(axis=0), metrics.margin(leads)
+
+    def lead(self, method: str, metric: str, step: int) -> str:
+        """`difference` at one step, as text. It is empty for the baseline."""
+        mean, margin = (each[step] for each in self.difference(method, metric))
+        if method == self.baseline or np.isnan(mean):
+            return ""
+        return f"{mean:+.4f}" if np.isnan(margin) else f"{mean:+.4f} ± {margin:.4f}"
 
     def items_needed(self, method: str) -> float | None:
         """Where its mean AUC first reaches the baseline's last. None if it never does."""

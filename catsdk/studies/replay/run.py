@@ -67,6 +67,7 @@ def compare(
         len(splits[0].train.item_ids),
         baseline or next((m.label for m in methods if m.selector == "fsi"), labels[0]),
         {label: outcomes[place :: len(labels)] for place, label in enumerate(labels)},
+        tuple(method.label for method in methods if method.knowing),
     )
 
 

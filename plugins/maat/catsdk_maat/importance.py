@@ -52,7 +52,7 @@ class Importance(Trainer):
         importance = {
             concept: float(np.mean(of_concept[concept])) for concept in sorted(of_concept)
         }
-        return Trained(write_importance(importance), losses, None)
+        return Trained(write_importance(importance), losses)
 
     def _pairs(self, responses: Responses, rng: np.random.Generator) -> Ints:
         """Rows of records: one, another of the same examinee, then some of anyone's.

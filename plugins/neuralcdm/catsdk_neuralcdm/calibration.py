@@ -72,7 +72,10 @@ class _Training(nn.Module):
         batch, bounds = max(min(count, 1024), count // _BATCHES), []
         for step in range(options.steps):
             answers = torch.randint(count, (batch,), generator=self.generator)
-            loss = self._misfit(answers) + sum(part.divergence() for part in posteriors) / count
+            divergence = (self.examinees.trade**2).sum() / 2 + sum(
+                p.divergence() for p in posteriors
+            )
+            loss = self._misfit(answers) + divergence / count
             optimiser.zero_grad()
             loss.backward()
             optimiser.step()

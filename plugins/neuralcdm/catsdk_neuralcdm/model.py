@@ -20,7 +20,7 @@ class NeuralCdm(SelfCalibratingModel):
         correlated: bool = True
         """Whether an answer on one concept says something about the others."""
         steps: int = Field(1500, ge=10, le=10_000_000)
-        rate: float = Field(0.02, gt=0, le=1)
+        rate: float = Field(0.05, gt=0, le=1)
 
     @classmethod
     def measurement(cls, bank: Bank, precision: Precision) -> NeuralMeasurement:

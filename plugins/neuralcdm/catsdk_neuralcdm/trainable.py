@@ -112,11 +112,15 @@ class Examinees(nn.Module):
         self.examinees, self.pairs = torch.from_numpy(examinees), torch.from_numpy(pairs)
         self.general = Normals(int(examinees.max()) + 1, 0.3)
         self.own = Normals(len(distinct), 0.8)
+        # Answers tell of the parts' sum. Were they independent here, ρ would come out too high.
+        self.trade = nn.Parameter(torch.zeros(len(distinct)))
         self.angle = nn.Parameter(torch.tensor(math.asin(math.sqrt(correlation))))
         self.shift = nn.Parameter(torch.tensor(0.0))
         self.stretch = nn.Parameter(torch.tensor(1.0))
 
     def draw(self, answers: Tensor, generator: torch.Generator) -> Tensor:
-        general = self.general.draw(self.examinees[answers], generator)[:, None]
-        own = self.own.draw(self.pairs[answers], generator)
+        who, pairs = self.examinees[answers, None], self.pairs[answers]
+        general = self.general.draw(who, generator)
+        surprise = (general - self.general.mean.take(who)) / self.general.log_sd.take(who).exp()
+        own = self.own.draw(pairs, generator) - self.trade.take(pairs) * surprise
         return self.shift + self.stretch * (self.angle.sin() * general + self.angle.cos() * own)
