@@ -68,6 +68,8 @@ def open_archive(source: Path | bytes) -> zipfile.ZipFile:
     """A ZIP file within the limit. zipfile never unpacks more than a member declares."""
     archive = zipfile.ZipFile(BytesIO(source) if isinstance(source, bytes) else source)
     limits.PACKAGE_BYTES.check(sum(member.file_size for member in archive.infolist()))
+    if any(member.header_offset < 0 for member in archive.infolist()):
+        raise zipfile.BadZipFile("part of it is missing")
     if any(member.flag_bits & 1 for member in archive.infolist()):
         raise DataError("the archive needs a password; save it without one")
     return archive

@@ -135,3 +135,15 @@ def test_a_failed_write_leaves_the_old_file_and_no_other(saved):
         write_table(pl.DataFrame({"stem": ["x" * 40_000]}), path)
     assert path.read_text() == "old"
     assert [each.name for each in path.parent.iterdir()] == ["t.xlsx"]
+
+
+def test_damaged_workbooks_are_refused(tmp_path, saved):
+    path = workbook(tmp_path / "t.xlsx", Items={"A1": "item_id", "A2": "q"})
+    whole = path.read_bytes()
+    with pytest.raises(DataError, match="damaged"):
+        read_table(saved(whole[:100] + whole[108:], "short.xlsx"))
+    with zipfile.ZipFile(path) as old, zipfile.ZipFile(tmp_path / "far.xlsx", "w") as new:
+        for name in old.namelist():
+            new.writestr(name, old.read(name).replace(b'r="A2"', b'r="kindA2"'))
+    with pytest.raises(DataError, match="no valid address"):
+        read_table(tmp_path / "far.xlsx")

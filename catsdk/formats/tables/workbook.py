@@ -15,7 +15,7 @@ from catsdk.formats.tables.header import SAMPLE_ROWS, has_landmark, header_place
 
 _MOST_ROWS, _MOST_COLUMNS, _MOST_CHARACTERS = 1_048_575, 16_384, 32_767
 _SHEET_CELLS = limits.Limit(50_000_000, "cells in a sheet, counting the empty ones between")
-_FILLED_CELL = r'<(\w+:)?c( [^>]*)? r="[A-Z]{1,7}\d{1,10}"([^>]*[^/>])?>'
+_FILLED_CELL = r"<(\w+:)?c\s[^>]*[^/>]>"
 _ERROR_CELL = re.compile(rb'(<(?:\w+:)?c\b[^<>]*) t="e"')
 
 
@@ -65,9 +65,12 @@ def _prepared(data: bytes) -> bytes:
 
 def _check_area(sheet: bytes) -> None:
     """One stray cell far away would make fastexcel allocate every cell up to it."""
-    cells = pl.Series([sheet.decode("latin-1")]).str.extract_all(_FILLED_CELL)[0]
-    letters = cells.str.extract(r' r="([A-Z]+)').unique()
-    rows = cells.str.extract(r' r="[A-Z]+(\d+)').cast(pl.Int64).to_numpy().max(initial=0)
+    tags = pl.Series([sheet.decode("latin-1")]).str.extract_all(_FILLED_CELL)[0]
+    places = tags.str.extract(r"""\sr\s*=\s*["']([^"']*)""").drop_nulls()
+    if not places.str.contains(r"^[A-Z]{1,3}[0-9]{1,7}$").all():
+        raise DataError("the workbook is damaged: a cell has no valid address")
+    letters = places.str.extract("([A-Z]+)").unique()
+    rows = places.str.extract("([0-9]+)").cast(pl.Int64).to_numpy().max(initial=0)
     columns = (sum((ord(c) - 64) * 26**n for n, c in enumerate(name[::-1])) for name in letters)
     _SHEET_CELLS.check(int(rows) * max(columns, default=0))
 
