@@ -1,0 +1,1 @@
+"""Calibration: sample many-trait models of the answers, and average them into one."""

@@ -1,0 +1,75 @@
+"""The compiled loops of a test: what an answer does to a belief, and what it is expected to do."""
+
+import math
+
+import numpy as np
+
+from catsdk.plugin import Floats, Ints, Singles, inlined, kernel
+
+_FURTHEST = 25.0
+"""Probits are cut here, before a tail or its square underflows."""
+
+
+@inlined
+def _forecast(mean: float, variance: float, floor: float, ceiling: float) -> tuple[float, ...]:
+    """The chances of a wrong and a right answer; the latter's derivative in `mean`, and the ratio
+    of its second derivative to that."""
+    scale = 1 / math.sqrt(1 + max(variance, 0.0))
+    probit = min(max(mean * scale, -_FURTHEST), _FURTHEST)
+    span, tail = ceiling - floor, math.erfc(abs(probit) / math.sqrt(2)) / 2
+    below, above = (1 - tail, tail) if probit > 0 else (tail, 1 - tail)
+    rise = span * scale * math.exp(-probit * probit / 2) / math.sqrt(2 * math.pi)
+    return 1 - ceiling + span * above, floor + span * below, rise, -probit * scale
+
+
+@kernel
+def observe(
+    ogives: tuple, items: Ints, scores: Ints, mean: Floats, left: Floats, right: Floats
+) -> None:
+    """Give `mean` its exact value after one more answer each, and fill the last rows of `left`
+    and `right`, which come as zeros, with the exact change of the covariance."""
+    slopes, intercepts, floors, ceilings, _ = ogives
+    traits, last = mean.shape[1], left.shape[1] - 1
+    for row in range(len(mean)):
+        if scores[row] < 0:
+            continue
+        item = items[row]
+        slope, reach = slopes[item], left[row, last]
+        reach[:] = slope
+        for earlier in range(last):
+            share = 0.0
+            for trait in range(traits):
+                share += right[row, earlier, trait] * slope[trait]
+            for trait in range(traits):
+                reach[trait] -= share * left[row, earlier, trait]
+        centre, variance = intercepts[item], 0.0
+        for trait in range(traits):
+            centre += slope[trait] * mean[row, trait]
+            variance += slope[trait] * reach[trait]
+        failure, success, rise, bend = _forecast(centre, variance, floors[item], ceilings[item])
+        pull = rise / success if scores[row] else -rise / failure
+        for trait in range(traits):
+            mean[row, trait] += pull * reach[trait]
+            right[row, last, trait] = pull * (pull - bend) * reach[trait]
+
+
+@kernel
+def expected_falls(constants: Floats, items: Ints, products: Singles) -> Floats:
+    """[N, K]. `constants` [J, 5] are each item's intercept, c, d, aᵀa and aᵀHa. `products`
+    [N, 1 + 3R, K] are the slopes times the mean, then times `left`, `right` and `across`."""
+    count, rank = products.shape[2], products.shape[1] // 3
+    falls, lost = np.empty((len(products), count)), np.empty((2, count), np.float32)
+    for row in range(len(products)):
+        lost[:] = 0
+        for part in range(1, rank + 1):
+            left, right = products[row, part], products[row, rank + part]
+            across = products[row, 2 * rank + part]
+            for column in range(count):
+                lost[0, column] += right[column] * left[column]
+                lost[1, column] += right[column] * across[column]
+        for column in range(count):
+            own = constants[items[row if len(items) > 1 else 0, column]]
+            centre, variance = own[0] + products[row, 0, column], own[3] - lost[0, column]
+            failure, success, rise, _ = _forecast(centre, variance, own[1], own[2])
+            falls[row, column] = rise * rise / (failure * success) * (own[4] - lost[1, column])
+    return falls

@@ -1,0 +1,47 @@
+"""The share of each concept's items that an examinee would get right."""
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.special import ndtr, ndtri
+
+from catsdk import Bank, Item
+from catsdk.plugin import Ints
+from catsdk_brief.normal import Normals
+from catsdk_brief.ogives import Ogives, density
+
+_BOUNDS = ndtri([[0.05], [0.95]])
+
+
+def membership(items: list[Item]) -> tuple[list[str], csr_array]:
+    """The concepts' names, and a matrix of concepts × items that marks which go together."""
+    names = sorted({concept for item in items for concept in item.concepts})
+    rows = {name: row for row, name in enumerate(names)}
+    pairs = [(rows[name], j) for j, item in enumerate(items) for name in set(item.concepts)]
+    places = np.array(pairs, dtype=np.int64).reshape(-1, 2).T
+    return names, csr_array((np.ones(len(pairs)), tuple(places)), shape=(len(names), len(items)))
+
+
+class Concepts:
+    """For its interval, a concept counts as one item with the same mean chance and the same mean
+    gradient as its own have together. That is exact for a concept of one item."""
+
+    def __init__(self, bank: Bank, ogives: Ogives, live: Ints) -> None:
+        self._names, members = membership([bank.items[j] for j in live])
+        self._means = csr_array(members / members.sum(axis=1)[:, None])
+        self._ogives = Ogives(*(column[live] for column in ogives))
+        self._floors = self._means @ self._ogives.floors
+        self._spans = self._means @ self._ogives.ceilings - self._floors
+
+    def report(self, normals: Normals) -> tuple[float, dict[str, tuple[float, ...]]]:
+        """For one examinee: the expected total, and each concept's (value, low, high)."""
+        ogives, items = self._ogives, np.arange(len(self._ogives.slopes))
+        probits, scales = (row[0] for row in normals.probits(ogives, items[None]))
+        chances = ogives.chances(items, probits)[:, 1]
+        values = self._means @ chances
+        gradients = (self._means * (ogives.rises(items, probits) / scales)) @ ogives.slopes
+        centres = ndtri(np.clip((values - self._floors) / self._spans, 1e-12, 1 - 1e-12))
+        spreads = np.sqrt(normals.moments(gradients[None])[1][0]) / (self._spans * density(centres))
+        shares = ndtr((centres + _BOUNDS * spreads) / np.sqrt(np.maximum(1 - spreads**2, 1e-12)))
+        low, high = self._floors + self._spans * shares
+        table = np.column_stack([values, np.minimum(low, values), np.maximum(high, values)])
+        return float(chances.sum()), dict(zip(self._names, map(tuple, table.tolist()), strict=True))

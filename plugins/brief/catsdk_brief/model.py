@@ -1,0 +1,27 @@
+"""The model as the core sees it."""
+
+from pydantic import Field
+
+from catsdk import Bank
+from catsdk.plugin import CalibrationTask, Estimates, Precision, Schema, SelfCalibratingModel
+from catsdk_brief.measurement import BriefMeasurement
+from catsdk_brief.ogives import MOST_TRAITS, Parameters
+
+
+class Brief(SelfCalibratingModel):
+    Parameters = Parameters
+
+    class CalibrationOptions(Schema):
+        steps: int = Field(4000, ge=200, le=1_000_000)
+        """The length of the sampler's run. Time grows in proportion."""
+        traits: int | None = Field(None, ge=1, le=MOST_TRAITS)
+        """The most traits to keep. Left out, validation examinees decide."""
+
+    @classmethod
+    def measurement(cls, bank: Bank, precision: Precision) -> BriefMeasurement:
+        return BriefMeasurement(bank, precision)
+
+    def calibrate(self, task: CalibrationTask) -> Estimates:
+        from catsdk_brief.fitting.calibration import calibrate
+
+        return calibrate(task)

@@ -1,0 +1,63 @@
+"""Normal distributions of the traits, which follow the answers by matching moments."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from catsdk import Prior
+from catsdk.plugin import Floats, Ints
+from catsdk_brief import kernels
+from catsdk_brief.ogives import Ogives
+
+
+@dataclass(frozen=True)
+class Normals:
+    """One for each of N examinees. The covariance is I − `left`ᵀ `right`, both [N, R, D].
+
+    An answer adds a row to each, so a short test on many traits never needs a D × D matrix.
+    """
+
+    mean: Floats
+    left: Floats
+    right: Floats
+
+    @classmethod
+    def start(cls, examinees: int, traits: int, prior: Prior) -> Self:
+        first = np.tile(np.eye(1, traits), (examinees, 1, 1))
+        return cls(prior.mean * first[:, 0], first, (1 - prior.sd**2) * first)
+
+    def __getitem__(self, rows: Ints) -> Self:
+        return type(self)(self.mean[rows], self.left[rows], self.right[rows])
+
+    def after(self, ogives: Ogives, items: Ints, scores: Ints) -> Self:
+        """After one more answer, [N], from each examinee."""
+        left, right, traits = self.left, self.right, self.mean.shape[1]
+        if left.shape[1] >= 2 * traits:
+            left, right = np.tile(np.eye(traits), (len(left), 1, 1)), left.mT @ right
+        room = np.zeros((len(left), 1, traits))
+        state = self.mean.copy(), np.concatenate([left, room], 1), np.concatenate([right, room], 1)
+        kernels.observe(tuple(ogives), items.copy(), scores.copy(), *state)
+        return type(self)(*state)
+
+    def covariance(self) -> Floats:
+        return np.eye(self.mean.shape[1]) - self.left.mT @ self.right
+
+    def overall_sd(self) -> Floats:
+        return np.sqrt(1 - np.vecdot(self.left[..., 0], self.right[..., 0]))
+
+    def moments(self, directions: Floats) -> tuple[Floats, Floats]:
+        """[N, K] each: the traits' mean and variance along `directions` [N or 1, K, D]."""
+        lost = np.vecdot(directions @ self.left.mT, directions @ self.right.mT)
+        variances = np.maximum(np.vecdot(directions, directions) - lost, 0)
+        return (directions @ self.mean[..., None])[..., 0], variances
+
+    def probits(self, ogives: Ogives, items: Ints) -> tuple[Floats, Floats]:
+        """[N, K] each: the probits that give the chances averaged over the traits, and what they
+        were divided by for that."""
+        means, variances = self.moments(ogives.slopes.take(items, axis=0))
+        scales = np.sqrt(1 + variances)
+        return (means + ogives.intercepts[items]) / scales, scales
+
+    def predict(self, ogives: Ogives, items: Ints) -> Floats:
+        return ogives.chances(items, self.probits(ogives, items)[0])

@@ -1,0 +1,88 @@
+"""The items: P(right) = c + (d − c) Φ(a · traits + intercept).
+
+The traits are independent and standard normal, and the first is the overall score.
+"""
+
+from collections.abc import Sequence
+from typing import Annotated, NamedTuple, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+from scipy.special import ndtr
+
+from catsdk import BankError, Item
+from catsdk.plugin import Floats, Ints, Schema, listed, response_model
+
+MOST_TRAITS = 128
+
+
+class Parameters(Schema):
+    a: list[Annotated[float, Field(ge=-100, le=100)]] = Field(min_length=1, max_length=MOST_TRAITS)
+    intercept: float = Field(ge=-1000, le=1000)
+    c: float = Field(0, ge=0, lt=1)
+    d: float = Field(1, gt=0, le=1)
+    weight: float = Field(1, gt=0, le=1e9)
+    """How much it matters to predict this item."""
+
+    @model_validator(mode="after")
+    def _check_asymptotes(self) -> Self:
+        if self.c >= self.d:
+            raise ValueError("c must be below d")
+        return self
+
+
+class Ogives(NamedTuple):
+    """J items. Those without parameters have no slope and no weight."""
+
+    slopes: Floats
+    intercepts: Floats
+    floors: Floats
+    ceilings: Floats
+    weights: Floats
+
+    @classmethod
+    def of(cls, items: Sequence[Item]) -> Self:
+        model = response_model("brief")
+        parsed = {
+            j: model.parse(item.parameters) for j, item in enumerate(items) if item.parameters
+        }
+        count = max(len(own.a) for own in parsed.values())
+        if misfits := [items[j].id for j, own in parsed.items() if len(own.a) != count]:
+            raise BankError(
+                f"the brief items of a bank need the same slopes, a1 to a{count}; these have "
+                f"fewer, so they may come from another calibration: {listed(misfits)}"
+            )
+        slopes, others = np.zeros((len(items), count)), np.tile([0.0, 0, 1, 0], (len(items), 1))
+        slopes[list(parsed)] = [own.a for own in parsed.values()]
+        others[list(parsed)] = [(p.intercept, p.c, p.d, p.weight) for p in parsed.values()]
+        return cls(slopes, *others.T.copy())
+
+    def parameters(self, item: int) -> dict[str, float]:
+        """As in `Item.parameters`, to six digits, which is far finer than they are known."""
+        names = [f"a{trait + 1}" for trait in range(self.slopes.shape[1])]
+        values = [*self.slopes[item].tolist(), *(column[item] for column in self[1:])]
+        each = zip([*names, "intercept", "c", "d", "weight"], values, strict=True)
+        return {name: float(f"{value:.6g}") for name, value in each}
+
+    def chances(self, items: Ints, probits: Floats) -> Floats:
+        """[..., 2]: of a wrong and of a right answer."""
+        floors, ceilings = self.floors[items], self.ceilings[items]
+        wrong, right = ((ceilings - floors) * ndtr(side * probits) for side in (-1, 1))
+        return np.stack([1 - ceilings + wrong, floors + right], axis=-1)
+
+    def rises(self, items: Ints, probits: Floats) -> Floats:
+        """The derivative of the chance of a right answer in the probit."""
+        return (self.ceilings[items] - self.floors[items]) * density(probits)
+
+    def in_population(self) -> tuple[Floats, Floats]:
+        """[J] each: the chance of a right answer, and its mean derivative in `a · traits`."""
+        everything, scales = np.arange(len(self.slopes)), np.sqrt(1 + self.variances())
+        probits = self.intercepts / scales
+        return self.chances(everything, probits)[:, 1], self.rises(everything, probits) / scales
+
+    def variances(self) -> Floats:
+        return np.vecdot(self.slopes, self.slopes)
+
+
+def density(probits: Floats) -> Floats:
+    return np.exp(-(probits**2) / 2) / np.sqrt(2 * np.pi)
