@@ -11,6 +11,8 @@ from starlette.exceptions import HTTPException
 from catsdk import __version__
 from catsdk.service.api import catalogue, operations, results, sessions, sitting
 from catsdk.service.core import Service
+from catsdk.service.ims import routes as ims
+from catsdk.service.ims.dialects import Standard, Tao
 from catsdk.service.problems import as_refusal, problem_reply
 from catsdk.service.settings import Settings
 from catsdk.service.telemetry import Observed
@@ -19,6 +21,8 @@ from catsdk.service.telemetry import Observed
 ROUTERS = [
     sessions.router,
     sitting.router,
+    *ims.routers(Standard()),
+    *ims.routers(Tao()),
     results.router,
     results.erasing,
     catalogue.router,

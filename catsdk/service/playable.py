@@ -10,6 +10,11 @@ from catsdk.errors import DesignError, listed
 _faults: WeakKeyDictionary[AdaptiveTest, str] = WeakKeyDictionary()
 
 
+def givable(test: AdaptiveTest) -> list[Item]:
+    statuses = ("live", "pretest") if "pretest" in test.design.controls else ("live",)
+    return [item for item in test.bank if item.status in statuses]
+
+
 def check_playable(test: AdaptiveTest) -> None:
     if test not in _faults:
         _faults[test] = _described_faults(test)
@@ -18,10 +23,9 @@ def check_playable(test: AdaptiveTest) -> None:
 
 
 def _described_faults(test: AdaptiveTest) -> str:
-    given = ("live", "pretest") if "pretest" in test.design.controls else ("live",)
     found = defaultdict(list)
-    for item, top_score in zip(test.bank, test.top_scores, strict=True):
-        if item.status in given and (fault := _fault(item, top_score)):
+    for item in givable(test):
+        if fault := _fault(item, test.top_scores[test.bank.position(item.id)]):
             found[fault].append(item.id)
     return "; ".join(f"{fault} ({listed(ids)})" for fault, ids in found.items())
 

@@ -24,6 +24,7 @@ from catsdk.store.tables import grants, keys
 
 SCOPES = "deliver", "manage", "configure", "monitor"
 
+_MANAGING = {"configure", "monitor"}
 _CLIENT = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}")
 
 
@@ -107,7 +108,11 @@ class Keys:
         query = _BY_KEY if secret.startswith("catsdk_key_") else _BY_GRANT
         with self._database.connect() as connection:
             row = connection.execute(query, {"hash": digest(secret)}).first()
-        return row and Grant(row[0], row[1], frozenset(row[2].split()), *row[3:])
+        if row is None:
+            return None
+        key_id, client, named, *terms = row
+        scopes = frozenset(named.split())
+        return Grant(key_id, client, scopes | _MANAGING if "manage" in scopes else scopes, *terms)
 
     def _select(self, *conditions: Any) -> Sequence[Key]:
         query = select(*keys.c[*Key.model_fields]).where(*conditions).order_by("client", "created")

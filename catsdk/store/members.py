@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from sqlalchemy import Connection, Select, func, select
 
@@ -77,7 +77,7 @@ class Members:
         query = self._at(version).with_only_columns(_column[column]).order_by(_column.rank)
         return self._connection.scalars(query).all()
 
-    def _at(self, version: int) -> Select[Any]:
+    def _at(self, version: int) -> Select[str, int, str]:
         return select(_column.id, _column.rank, _column.document).where(
             self._mine,
             _column.since <= version,

@@ -143,7 +143,9 @@ class Records:
         order = sessions.c.id.desc() if newest_first else sessions.c.id
         query = _RECORDS.where(*conditions).order_by(order).limit(limit)
         with self._database.connect() as connection:
-            rows = {row.id: row._asdict() | {"rescorings": []} for row in connection.execute(query)}
+            rows: dict[str, Any] = {
+                row.id: row._asdict() | {"rescorings": []} for row in connection.execute(query)
+            }
             if ended := [id_ for id_, row in rows.items() if row["finished"] is not None]:
                 later = rescorings.select().where(rescorings.c.session_id.in_(ended))
                 for row in connection.execute(later.order_by("number")).mappings():

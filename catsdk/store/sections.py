@@ -6,6 +6,7 @@ from sqlalchemy import Column, select
 
 from catsdk.errors import NotFound
 from catsdk.store.database import Database
+from catsdk.store.steps import as_json
 from catsdk.store.tables import sections
 
 
@@ -13,9 +14,9 @@ class Sections:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def save(self, section_id: str, owner: str, design: str, document: str) -> None:
+    def save(self, section_id: str, owner: str, design: str, document: object) -> None:
         """A section that has this id already stays as it is."""
-        row = {"id": section_id, "owner": owner, "design": design, "document": document}
+        row = {"id": section_id, "owner": owner, "design": design, "document": as_json(document)}
         insert = self._database.upsert(sections).on_conflict_do_nothing()
         with self._database.write() as connection:
             connection.execute(insert, row | {"created": time.time()})

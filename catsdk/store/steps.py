@@ -59,7 +59,7 @@ def read_rows(connection: Connection, session_id: str, start: int = 0) -> Sequen
     return connection.execute(_FROM_POSITION, {"id": session_id, "start": start}).all()
 
 
-def steps_of(rows: Sequence[Row[Any]]) -> list[Step]:
+def steps_of(rows: Sequence[Any]) -> list[Step]:
     """The steps that these consecutive rows picked. The last may be waiting."""
     found = []
     for before, (_, outcome, score, response, answered_at) in pairwise(rows):

@@ -7,7 +7,7 @@ from catsdk.service.guard import Call, guarded_router
 from catsdk.service.telemetry import metrics_text
 
 router = guarded_router(tags=["operations"])
-monitoring = guarded_router("monitor", "manage", tags=["operations"])
+monitoring = guarded_router("monitor", tags=["operations"])
 
 
 class Status(Schema):
