@@ -21,7 +21,10 @@ def binaries():
 
 
 class Server:
-    def __init__(self):
+    """Without `fsync` it still survives its own crash, and recovers from one far sooner."""
+
+    def __init__(self, fsync=True):
+        self.fsync = fsync
         self.folder = Path(tempfile.mkdtemp(prefix="catsdk-postgres-"))
         self.user = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
         self.password = secrets.token_hex(8)
@@ -43,7 +46,7 @@ class Server:
         shutil.rmtree(self.folder)
 
     def start(self):
-        options = f"-h 127.0.0.1 -p {self.port} -k '' -c max_connections=200"
+        options = f"-h 127.0.0.1 -p {self.port} -k '' -c max_connections=200 -c fsync={self.fsync}"
         self._run("pg_ctl", "start", "--wait", "--log=log", "-o", options)
 
     def stop(self):
@@ -70,7 +73,7 @@ def postgres():
     if binaries() is None:
         missing = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
         missing("PostgreSQL is not installed")
-    with Server() as server:
+    with Server(fsync=False) as server:
         yield server
 
 

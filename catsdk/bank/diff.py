@@ -75,7 +75,7 @@ def _changes(id_: str, old: dict[str, Any], new: dict[str, Any]) -> list[Change]
 
 
 def _flat(fields: dict[str, Any]) -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in fields.items():
         flat |= {f"{name}.{k}": v for k, v in value.items()} if name in _SPREAD else {name: value}
     return flat

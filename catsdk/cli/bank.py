@@ -1,6 +1,5 @@
 """`catsdk bank`: the group. Each command's module is imported only when it is needed."""
 
-from importlib.util import find_spec
 from pkgutil import resolve_name
 
 import click
@@ -23,7 +22,7 @@ COMMANDS = {
 
 class BankGroup(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [n for n in COMMANDS if find_spec(f"catsdk.cli.{COMMANDS[n].partition(':')[0]}")]
+        return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return resolve_name(f"catsdk.cli.{COMMANDS[cmd_name]}") if cmd_name in COMMANDS else None

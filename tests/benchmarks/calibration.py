@@ -5,6 +5,7 @@ import sys
 import time
 import warnings
 from functools import partial
+from itertools import compress
 
 import numpy as np
 from scipy.special import expit
@@ -63,11 +64,12 @@ def one_run(model, shape, seed, errors):
     matrix, a, b = simulated(model, *shape, seed)
     mine, result = cpu_seconds(lambda: ours(matrix, model, errors), 1 if errors else 2)
     theirs, fitted = cpu_seconds(lambda: peer(matrix, model, errors), 1 if errors else 2)
-    found = [item.parameters for item in result.bank]
+    live = [item.status == "live" for item in result.bank]  # both are judged on these items
+    found = [item.parameters for item in compress(result.bank, live)]
     my_a = [item["a"] for item in found]
     my_b = [[item[name] for name in item if name.startswith("b")] for item in found]
     their_b = next(fitted[k] for k in ("difficulty", "thresholds", "steps") if k in fitted)
-    their_a = fitted["discrimination"]
+    a, b, their_a, their_b = (values[live] for values in (a, b, fitted["discrimination"], their_b))
     return (mine, rmse(my_a, a), rmse(my_b, b)), (theirs, rmse(their_a, a), rmse(their_b, b))
 
 

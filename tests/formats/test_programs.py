@@ -169,7 +169,8 @@ def test_moodle_ignores_what_each_model_ignores(saved):
 def test_moodle_export_keeps_every_curve_or_refuses(tmp_path):
     rating = Item(id="r", model="rsm", parameters={"b": 0.5, "tau1": -1, "tau2": 1}, stem="Hi")
     bank = Bank(items=[*random_bank(5, "1pl 2pl 3pl grm gpcm", slope=1.3), rating])
-    assert "text" in write_bank(bank, path := tmp_path / "m.csv", "moodle")[0]
+    path = tmp_path / "m.csv"
+    assert "text" in write_bank(bank, path, "moodle")[0]
     for before, after in zip(bank, read_bank(path), strict=True):
         close(curves(after), curves(before))
     with pytest.raises(BankError, match="no 4pl model"):

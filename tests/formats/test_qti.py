@@ -28,8 +28,8 @@ def mapping(attributes="", **values):
 
 def usage(more="", target="q", **values):
     statistics = "".join(
-        f'<ordinaryStatistic name="{name}-Parm" context="urn:x"><targetObject identifier="{target}"/>'
-        f"<value>{value}</value></ordinaryStatistic>"
+        f'<ordinaryStatistic name="{name}-Parm" context="urn:x">'
+        f'<targetObject identifier="{target}"/><value>{value}</value></ordinaryStatistic>'
         for name, value in values.items()
     )
     return f"<usageData>{statistics}{more}</usageData>"

@@ -9,7 +9,7 @@ import numpy as np
 from catsdk.arrays import Floats
 from catsdk.calibration.em.blocks import Block, differences, nudged
 from catsdk.calibration.em.layout import Layout
-from catsdk.calibration.em.posterior import Answers, Expected, Grid, Singles
+from catsdk.calibration.em.posterior import Answers, Expected, Grid, Singles, aligned_table
 from catsdk.plugin.grid.curves import TINY
 
 _RIDGE = 1e-3
@@ -113,7 +113,7 @@ class Objective:
     def table(self, x: Floats) -> Singles:
         """[rows, G]: log-probabilities."""
         theta, _ = self.theta(x)
-        table = np.empty((self.layout.row_count, len(theta)), dtype=np.float32)
+        table = aligned_table(self.layout.row_count, len(theta))
         for block in self.layout.blocks:
             chances = np.maximum(block.chances(x, theta), TINY)
             table[block.table_rows].reshape(chances.shape)[:] = np.log(chances)

@@ -69,23 +69,33 @@ class Answers:
 
     def posteriors(self, part: Ints, table: Singles, grid: Grid) -> tuple[Singles, float]:
         """[N, G] and the log-likelihood, for one of `parts`. `table` holds log-probabilities."""
-        weights = _sum_rows(part, self.rows, table, grid.log_weights)
+        weights = aligned_table(len(part) - 1, len(grid.z))
+        _sum_rows(part, self.rows, table, grid.log_weights, weights)
         peaks = _subtract_peaks(weights)
         totals = _normalise(np.exp(weights, out=weights))
         return weights, peaks + np.log(totals).sum()
 
     def expect(self, table: Singles, grid: Grid) -> Expected:
         counts, nothing = np.zeros(table.shape), np.zeros_like(grid.log_weights)
+        chunk_counts = aligned_table(*table.shape)
         log_likelihood, samples, places = 0.0, [], self.sample
         for part, row_offsets, examinees in self._chunks:
             weights, chunk_likelihood = self.posteriors(part, table, grid)
             log_likelihood += chunk_likelihood
-            counts += _sum_rows(row_offsets, examinees, weights, nothing)
+            _sum_rows(row_offsets, examinees, weights, nothing, chunk_counts)
+            counts += chunk_counts
             samples.append(weights[places[places < len(weights)]])
             places = places[len(samples[-1]) :] - len(weights)
         sample = np.concatenate(samples, dtype=float)
         variances = sample @ grid.z**2 - (sample @ grid.z) ** 2
         return Expected(counts, log_likelihood, np.sqrt(np.maximum(variances, 0)))
+
+
+def aligned_table(rows: int, points: int) -> Singles:
+    """Uninitialised, and starting on a cache line, so that no vector load straddles two."""
+    room = np.empty(rows * points + _LANES, dtype=np.float32)
+    first = -room.ctypes.data // room.itemsize % _LANES
+    return room[first : first + rows * points].reshape(rows, points)
 
 
 @kernel
@@ -105,10 +115,9 @@ def _by_row(offsets: Ints, rows: Any, row_count: int) -> tuple[Ints, Any]:
 
 
 @kernel
-def _sum_rows(offsets: Ints, picks: Any, table: Singles, start: Singles) -> Singles:
+def _sum_rows(offsets: Ints, picks: Any, table: Singles, start: Singles, sums: Singles) -> None:
     """For each run of `picks`, `start` plus those rows of `table`."""
     width = len(start)
-    sums = np.empty((len(offsets) - 1, width), np.float32)
     for run in range(len(sums)):
         for point in range(width):
             sums[run, point] = start[point]
@@ -124,7 +133,6 @@ def _sum_rows(offsets: Ints, picks: Any, table: Singles, start: Singles) -> Sing
         for pick in picks[at:stop]:
             for point in range(width):
                 sums[run, point] += table[pick, point]
-    return sums
 
 
 @kernel

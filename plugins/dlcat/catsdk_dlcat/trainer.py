@@ -51,12 +51,12 @@ class DlcatTrainer(Learner):
         width = self.options.width
         second = self.layer(width, width, gain=_SIGMOID_GAIN)
         return {
-            "traits": self.layer(self.measurement.dimensions, width),
-            "features": self.layer(self.measurement.features.shape[1], width, gain=2),
+            "traits": self.layer(self.measurement.dimensions, width, gain=1.5),
+            "features": self.layer(self.measurement.features.shape[1], width, gain=3),
             "first_bias": self.rng.normal(size=width),
             "second": second,
             "second_bias": -second.sum(axis=0) / 2,
-            "output": self.layer(width, 1, gain=0.1)[:, 0],
+            "output": self.layer(width, 1, gain=0.3)[:, 0],
             "output_bias": np.zeros(1),
         }
 

@@ -1,0 +1,233 @@
+"""The papers' comparisons, rebuilt: `python -m tests.benchmarks.papers [PART ...]`.
+
+The parts are `fixed` and `learned` (replays of selectors without and with trained networks),
+`simulation` and `dlcat`. Every finished cell is saved, so a run can be stopped and resumed.
+"""
+
+import argparse
+import importlib
+import json
+import time
+from functools import cache
+from pathlib import Path
+from urllib.parse import quote
+
+import numpy as np
+
+import catsdk
+from catsdk.studies import metrics
+from catsdk.studies.replay.fitting import build_test, fit_model
+from catsdk.studies.replay.method import Method
+from catsdk.studies.replay.sitting import sit
+from catsdk.studies.replay.split import Split
+from tests.support import ROOT, SHARED, random_bank
+
+PARTS = "fixed", "learned", "simulation", "dlcat"
+LOGS = "eedi2020", "assist2009"
+STEPS = 5, 10, 20
+MODELS = {"2pl": "2pl,prior_width=0.7|1|1.5", "mirt": "mirt", "neuralcdm": "neuralcdm"}
+SHARED_SELECTORS = "random", "fsi", "maat", "maat,shortlist=1", "becat"
+FIXED = {
+    "2pl": (
+        *SHARED_SELECTORS,
+        "becat,estimates=1",
+        "becat,estimator=becat",
+        "kli",
+        "mepv",
+        "oracle",
+    ),
+    "mirt": (*SHARED_SELECTORS, "dopt", "aopt"),
+    "neuralcdm": (*SHARED_SELECTORS, "dopt"),
+}
+LEARNED = "dlcat", "bobcat", "ncat"
+BASELINE = "2pl:fsi"
+
+SIMULEES = 1000
+SIMULATED = "random", "fsi", "kli", "mepv", "maat", "becat", "becat,estimator=becat"
+CONDITIONS = {
+    "plain": {},
+    "slips": {"slip": 0.05},
+    "guesses": {"guess": 0.25},
+    "ML": {"estimator": "ml"},
+    "made-up 3PL": {"bank": "3pl"},
+}
+
+
+class Shelf:
+    """Results by name, as files in a folder."""
+
+    def __init__(self, folder):
+        self.folder = Path(folder)
+        self.folder.mkdir(parents=True, exist_ok=True)
+
+    def bytes(self, name, make=None):
+        """None where it is not there and there is no way to make it."""
+        path = self.folder / quote(name, safe=" ,=")
+        if make and not path.exists():
+            started, partial = time.process_time(), path.with_name(f"{path.name}.partial")
+            partial.write_bytes(make())
+            partial.replace(path)
+            print(f"{name}: {time.process_time() - started:.1f} s", flush=True)
+        return path.read_bytes() if path.exists() else None
+
+    def cell(self, name, make=None):
+        content = self.bytes(f"{name}.json", make and (lambda: json.dumps(make()).encode()))
+        return content and json.loads(content)
+
+
+@cache
+def log_of(log):
+    folder = SHARED / "data" / "logs" / log
+    return catsdk.read_responses(folder / "responses.csv.gz"), catsdk.read_bank(
+        folder / "items.csv"
+    )
+
+
+@cache
+def split_of(log, seed):
+    return Split.of(log_of(log)[0], seed)
+
+
+def bank_of(shelf, log, seed, model):
+    def fit():
+        return fit_model(split_of(log, seed), MODELS[model], log_of(log)[1]).bank
+
+    name = f"bank {log} {seed} {model}.json"
+    return catsdk.Bank.model_validate_json(
+        shelf.bytes(name, lambda: fit().model_dump_json().encode())
+    )
+
+
+def built(shelf, log, seed, method, **design):
+    """The test, with weights that are trained once."""
+    split, bank = split_of(log, seed), bank_of(shelf, log, seed, method.partition(":")[0])
+    method, files = Method.of(method), {}
+    if method.trained:
+        files["weights"] = shelf.bytes(
+            f"weights {log} {seed} {method.label}",
+            lambda: next(iter(build_test(split, bank, method).attachments.values())),
+        )
+    keys = method.keys(STEPS[-1], "weights" if files else None)
+    return catsdk.AdaptiveTest(bank, files=files, **design | keys)
+
+
+def replay_cell(shelf, log, seed, method):
+    def make():
+        test, holdout = built(shelf, log, seed, method), split_of(log, seed).tested
+        sitting = sit(test, holdout, knowing=Method.of(method).knowing)
+        curves = {name: curve.tolist() for name, curve in sitting.curves.items()}
+        return curves | {"items": len(test.bank), "examinees": len(holdout)}
+
+    shelf.cell(f"replay {log} {seed} {method}", make)
+
+
+def simulation_cell(shelf, selector, condition):
+    """On the 2PL bank of the first split of the first log, unless the condition names another."""
+
+    def make():
+        settings, method = dict(CONDITIONS[condition]), f"2pl:{selector}"
+        estimator = settings.pop("estimator", "eap")
+        if model := settings.pop("bank", None):
+            test = catsdk.AdaptiveTest(random_bank(500, model), **Method.of(method).keys(STEPS[-1]))
+        else:
+            test = built(shelf, LOGS[0], 0, method, estimator=estimator)
+        study = catsdk.simulate(test, examinees=SIMULEES, seed=1, **settings)
+        return [row["rmse"] ** 2 for row in study.by_step()]
+
+    settings = CONDITIONS[condition]
+    own_estimator = "estimator" in settings and "estimator" in selector
+    if not own_estimator and not ("bank" in settings and selector in LEARNED):
+        shelf.cell(f"simulation {selector} {condition}", make)
+
+
+def print_row(*cells):
+    print("| " + " | ".join(map(str, cells)) + " |")
+
+
+def print_head(title, *columns):
+    print(f"\n{title}\n")
+    print_row(*columns)
+    print("|---" * len(columns) + "|")
+
+
+def print_replays(shelf, log, seeds):
+    def runs(method):
+        cells = {seed: shelf.cell(f"replay {log} {seed} {method}") for seed in range(seeds)}
+        return {seed: cell for seed, cell in cells.items() if cell}
+
+    def mean(cells, metric):
+        return np.mean([cell[metric] for cell in cells], axis=0)
+
+    def lead(own, other, step):
+        """In points of AUC, under the seeds that both have."""
+        leads = 100 * np.array([own[s]["auc"][step] - other[s]["auc"][step] for s in own])
+        margin = f" ± {metrics.margin(leads):.2f}" if len(leads) > 1 else ""
+        return f"{leads.mean():+.2f}{margin}" if own != other else ""
+
+    if not (baseline := runs(BASELINE)):
+        return
+    examinees = mean(baseline.values(), "examinees")
+    print_head(
+        f"{log}: {mean(baseline.values(), 'items'):,.0f} items, {examinees:.0f} test examinees",
+        *("Method", "Seeds", *(f"At {step}" for step in STEPS)),
+        *(
+            "Over random at 10",
+            "Over FSI at 10",
+            "Over FSI at 20",
+            "Items needed",
+            "Coverage at 10",
+        ),
+    )
+    for model, selectors in FIXED.items():
+        at_random = runs(f"{model}:random")
+        for method in (f"{model}:{selector}" for selector in (*selectors, *LEARNED)):
+            found = runs(method)
+            if not (own := {s: found[s] for s in found if s in baseline and s in at_random}):
+                continue
+            accuracy, auc = (100 * mean(own.values(), name) for name in ("accuracy", "auc"))
+            level = 100 * mean([baseline[seed] for seed in own], "auc")[-1]
+            needed = metrics.steps_to_reach(auc, level)
+            print_row(
+                *(f"`{method}`", len(own), *(f"{accuracy[t]:.1f} / {auc[t]:.1f}" for t in STEPS)),
+                *(lead(own, at_random, 10), lead(own, baseline, 10), lead(own, baseline, 20)),
+                "more" if needed is None else f"{needed:.1f}",
+                f"{mean(own.values(), 'coverage')[10]:.0%}",
+            )
+
+
+def print_simulations(shelf):
+    print_head("Mean squared error of ability at 5 / 10 / 20 items", "Selector", *CONDITIONS)
+    for selector in (*SIMULATED, *LEARNED):
+        cells = [shelf.cell(f"simulation {selector} {condition}") for condition in CONDITIONS]
+        texts = [" / ".join(f"{cell[t - 1]:.3f}" for t in STEPS) if cell else "" for cell in cells]
+        print_row(f"`{selector}`", *texts)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help="Default: all. `tables` only prints.")
+    parser.add_argument("--folder", default=ROOT / "build" / "papers")
+    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--models", nargs="+", default=list(MODELS), choices=MODELS)
+    options = parser.parse_args()
+    parts, shelf = options.parts or PARTS, Shelf(options.folder)
+    if unknown := set(parts) - {*PARTS, "tables"}:
+        parser.error(f"there is no part {unknown.pop()}")
+    for seed in range(options.seeds):
+        for log in LOGS:
+            for model in options.models:
+                selectors = FIXED[model] * ("fixed" in parts) + LEARNED * ("learned" in parts)
+                for selector in selectors:
+                    replay_cell(shelf, log, seed, f"{model}:{selector}")
+    for selector in (SIMULATED + LEARNED * ("learned" in parts)) * ("simulation" in parts):
+        for condition in CONDITIONS:
+            simulation_cell(shelf, selector, condition)
+    if "dlcat" in parts:
+        importlib.import_module("tests.benchmarks.dlcat")
+    for log in LOGS:
+        print_replays(shelf, log, options.seeds)
+    print_simulations(shelf)
+
+
+if __name__ == "__main__":
+    main()
