@@ -3,9 +3,9 @@
 from typing import Any, ClassVar
 
 import numpy as np
+from catsdk_learn.tied import TiedSelector
 
 from catsdk.plugin import Belief, Floats, Ints, Setting
-from catsdk_learn.tied import TiedSelector
 
 
 def signs(scores: Ints) -> Floats:

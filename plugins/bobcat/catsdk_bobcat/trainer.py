@@ -4,16 +4,16 @@ from typing import Any, Literal
 
 import numpy as np
 import torch
+from catsdk_learn.loop import Learner, LearningOptions
+from catsdk_learn.sitting import Sitting
+from catsdk_learn.tied import trained_rows
+from catsdk_learn.weights import Arrays
 from pydantic import Field
 from torch import Tensor
 from torch.nn.functional import embedding
 
 from catsdk.plugin import Bools, Floats, TrainingTask
 from catsdk_bobcat.selector import signs
-from catsdk_learn.loop import Learner, LearningOptions
-from catsdk_learn.sitting import Sitting
-from catsdk_learn.tied import trained_rows
-from catsdk_learn.weights import Arrays
 
 _PPO_UPDATES = 4
 _CLIP = 0.2

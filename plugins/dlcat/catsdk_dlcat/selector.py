@@ -3,9 +3,9 @@
 from typing import Any
 
 import numpy as np
+from catsdk_learn.weights import WeightsOptions, read_weights
 
 from catsdk.plugin import Cohort, CurveIndex, Floats, GridMeasurement, Ints, Pool, Selector, Setting
-from catsdk_learn.weights import WeightsOptions, read_weights
 
 _SHAPES = {
     "trait_centre": "D",

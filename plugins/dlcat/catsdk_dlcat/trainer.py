@@ -4,15 +4,15 @@ from typing import Any, Literal
 
 import numpy as np
 import torch
+from catsdk_learn.loop import Learner, LearningOptions
+from catsdk_learn.sitting import Sitting
+from catsdk_learn.weights import Arrays
 from pydantic import Field, field_validator
 from torch import Tensor
 from torch.nn.functional import embedding
 
 from catsdk.plugin import Floats, Ints, TrainingTask
 from catsdk_dlcat.losses import LISTWISE, Penalty, pairwise
-from catsdk_learn.loop import Learner, LearningOptions
-from catsdk_learn.sitting import Sitting
-from catsdk_learn.weights import Arrays
 
 _SIGMOID_GAIN = 4  # the sigmoid's slope is a quarter
 _POPULATION_DRAWS = 2000

@@ -3,9 +3,9 @@
 from typing import Any
 
 import numpy as np
+from catsdk_learn.tied import TiedSelector
 
 from catsdk.plugin import Belief, Floats, Setting
-from catsdk_learn.tied import TiedSelector
 from catsdk_ncat.network import SHAPES, lists_of, summarise
 
 _HALVING_STEPS = 10

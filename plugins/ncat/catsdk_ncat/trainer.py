@@ -6,15 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from catsdk_learn.loop import Learner, LearningOptions
+from catsdk_learn.sitting import Sitting
+from catsdk_learn.tied import trained_rows
+from catsdk_learn.weights import Arrays
 from pydantic import Field
 from torch import Tensor
 from torch.nn.functional import embedding
 
 from catsdk.plugin import UNSCORED, Floats, Ints, TrainingTask
-from catsdk_learn.loop import Learner, LearningOptions
-from catsdk_learn.sitting import Sitting
-from catsdk_learn.tied import trained_rows
-from catsdk_learn.weights import Arrays
 from catsdk_ncat.network import SHAPES, lists_of, summarise
 
 _REWARD_SCALE = 10  # one answer moves the loss by hundredths, and Adam's steps suit values near 1
