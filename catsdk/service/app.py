@@ -9,6 +9,7 @@ from fastapi.middleware.cors import CORSMiddleware
 from starlette.exceptions import HTTPException
 
 from catsdk import __version__
+from catsdk.service import pages
 from catsdk.service.api import catalogue, operations, results, sessions, sitting
 from catsdk.service.core import Service
 from catsdk.service.ims import routes as ims
@@ -29,6 +30,7 @@ ROUTERS = [
     catalogue.uploading,
     operations.router,
     operations.monitoring,
+    *pages.ROUTERS,
 ]
 
 
