@@ -7,8 +7,8 @@ import click
 
 from catsdk.cli.arguments import db_option, existing_file, output_file
 from catsdk.cli.output import json_option, print_json, print_table, printable
+from catsdk.cli.reading import read_option
 from catsdk.errors import listed
-from catsdk.notation import parse_setting
 
 _MOST_PRINTED = 20
 
@@ -17,9 +17,7 @@ _MOST_PRINTED = 20
 @click.argument("bank")
 @click.option("--responses", type=existing_file, help="Check the items against these responses.")
 @click.option("--sessions", is_flag=True, help="Check them against the bank's stored sessions.")
-@click.option(
-    "--read", multiple=True, metavar="KEY=VALUE", help="For --responses, such as values=responses."
-)
+@read_option
 @click.option("--groups", type=existing_file, help="For DIF: examinee_id, then group columns.")
 @click.option(
     "--by",
@@ -46,7 +44,7 @@ def command(
     bank: str,
     responses: Path | None,
     sessions: bool,
-    read: tuple[str, ...],
+    reading: dict[str, Any],
     groups: Path | None,
     by: tuple[str, ...],
     out: Path | None,
@@ -57,11 +55,10 @@ def command(
     """Find the items that need attention: wrong keys, drift, misfit, DIF and overuse."""
     if responses and sessions:
         raise click.UsageError("give --responses or --sessions, not both")
-    if (by and not groups) or (read and not responses):
+    if (by and not groups) or (reading and not responses):
         raise click.UsageError("--by needs --groups, and --read needs --responses")
     from catsdk.api.monitoring import monitor_bank, write_bank_report
 
-    reading = dict(map(parse_setting, read))
     found = monitor_bank(bank, responses, reading, sessions, groups, by, db, **options)
     if out:
         write_bank_report(found, out)

@@ -7,6 +7,7 @@ import click
 
 from catsdk.cli.arguments import db_option, existing_file, output_file, report_option
 from catsdk.cli.output import json_option, print_json, print_table, printable, progress_bar
+from catsdk.cli.reading import read_option
 from catsdk.errors import listed
 from catsdk.notation import parse_setting
 
@@ -14,16 +15,7 @@ if TYPE_CHECKING:
     from catsdk.calibration import Calibration
 
 _SHOWN = 60
-
-
-def _settings_option(*names: str, help: str) -> Any:
-    return click.option(
-        *names,
-        multiple=True,
-        metavar="KEY=VALUE",
-        help=help,
-        callback=lambda context, option, texts: dict(map(parse_setting, texts)),
-    )
+_UNSAVED = "The bank was not saved; --out FILE or --name NAME does that."
 
 
 @click.command("calibrate")
@@ -54,8 +46,15 @@ def _settings_option(*names: str, help: str) -> Any:
 )
 @click.option("--standard-errors/--no-standard-errors", default=True)
 @click.option("--min-responses", default=5, show_default=True, help="That an item needs.")
-@_settings_option("--option", "options", help="For the model's estimation, such as tolerance=0.01.")
-@_settings_option("--read", "reading", help="For RESPONSES, such as missing=9 or lowest_score=1.")
+@click.option(
+    "--option",
+    "options",
+    multiple=True,
+    metavar="KEY=VALUE",
+    callback=lambda context, option, texts: dict(map(parse_setting, texts)),
+    help="For the model's estimation, such as tolerance=0.01.",
+)
+@read_option
 @click.option("--seed", default=0, show_default=True, help="For models that draw at random.")
 @report_option
 @db_option
@@ -104,4 +103,4 @@ def _account(result: "Calibration", saved: list[str]) -> list[str]:
     lines += [f"Warning: {warning}" for warning in result.warnings]
     if any(item.status == "pretest" and not item.problem for item in result.items.values()):
         lines.append("The calibrated items are still pretest items; --go-live makes them live.")
-    return [*lines, f"Saved as {' and '.join(saved)}." if saved else "The bank was not saved."]
+    return [*lines, f"Saved as {' and '.join(saved)}." if saved else _UNSAVED]
