@@ -4,7 +4,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 PLUGINS := $(patsubst %/pyproject.toml,%,$(wildcard plugins/*/pyproject.toml))
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test lint docs benchmark
 
 demo: .venv/core
 	$(BIN)/catsdk demo
@@ -18,6 +18,9 @@ lint: .venv/everything
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy catsdk $(foreach plugin,$(PLUGINS),$(plugin)/catsdk_$(notdir $(plugin)))
 	$(BIN)/lint-imports
+
+docs: .venv/everything
+	$(BIN)/python -m tests.docs
 
 benchmark: .venv/everything
 	$(PIP) --group benchmark

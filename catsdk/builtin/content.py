@@ -26,14 +26,13 @@ from catsdk.plugin import (
 
 
 class Shares(Control):
-    """Each item comes from the area that is furthest below its share of the test so far.
-
-    Shares are relative, so 80, 10, 10 is 0.8, 0.1, 0.1. Items of no listed area are not given.
-    """
+    """Each item comes from the area that is furthest below its share of the test so far."""
 
     class Options(Schema):
         shares: dict[str, Annotated[float, Field(gt=0)]] = Field(min_length=1, max_length=1000)
+        """Each area's relative share. Items of no listed area are not given."""
         by: str = "concepts"
+        """What an item's areas are: its concepts, or an attribute."""
 
     def __init__(self, setting: Setting, options: Any, selector: Selector) -> None:
         super().__init__(setting, options, selector)

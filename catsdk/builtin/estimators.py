@@ -29,11 +29,10 @@ class EAP(Estimator):
 
 
 class RangeOptions(EstimatorOptions):
-    """The range that is searched. By default it reaches 4 SDs from the test's prior mean, and
-    further where the bank's items do."""
-
     low: float | None = None
+    """Where the search begins: by default 4 SDs below the prior mean, or beyond the items."""
     high: float | None = None
+    """Where it ends, likewise."""
 
     @model_validator(mode="after")
     def _check_range(self) -> Self:

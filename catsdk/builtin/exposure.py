@@ -43,11 +43,17 @@ class SympsonHetter(Schema):
 
 class ExposureOptions(Schema):
     max_rate: float | None = Field(None, gt=0, le=1)
+    """No item goes to more than this share of examinees."""
     ranges: tuple[float, ...] = Field((), max_length=20)
+    """Abilities that divide the ranges within each of which `max_rate` holds."""
     randomesque: int = Field(1, ge=1, le=100)
+    """Draw among this many best items."""
     strata: int = Field(1, ge=1, le=20)
+    """Give items in this many layers of slope, the flattest first."""
     progressive: float | None = Field(None, gt=0)
+    """Mix chance and utility, whose weight is the share of the test done to this power."""
     sympson_hetter: str | None = None
+    """A file that `catsdk tune-exposure` wrote."""
 
     @model_validator(mode="after")
     def _check_methods(self) -> Self:

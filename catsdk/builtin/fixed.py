@@ -26,6 +26,7 @@ class FixedForm(Selector):
 
     class Options(Schema):
         items: tuple[str, ...] | None = None
+        """The ids to give, in order. Left out, the best form for the population."""
 
     def __init__(self, setting: Setting, options: Any) -> None:
         super().__init__(setting, options)

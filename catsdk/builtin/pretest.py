@@ -32,7 +32,9 @@ class Pretest(Control):
 
     class Options(Schema):
         items: int = Field(ge=1, le=500)
+        """How many unscored items to add to a test."""
         within: int | None = Field(None, ge=1)
+        """They come before this many scored items have been given."""
 
     rank = -10
 

@@ -20,10 +20,9 @@ from catsdk.plugin import (
 
 
 class StandardError(StoppingRule):
-    """The standard error is at most `target`."""
-
     class Options(Schema):
         target: float = Field(gt=0)
+        """Stop once the standard error is at most this."""
 
     def met(self, cohort: Cohort) -> Bools:
         return cohort.se <= self.options.target
@@ -33,11 +32,11 @@ class StandardError(StoppingRule):
 
 
 class Change(StoppingRule):
-    """Each of the last `items` scored answers moved the estimate by less than `below`."""
-
     class Options(Schema):
         below: float = Field(gt=0)
+        """Stop once answers move the estimate by less than this."""
         items: int = Field(2, ge=1)
+        """How many answers in a row must do so."""
 
     def observe(self, cohort: Cohort) -> None:
         before = cohort.memory.get("change.theta", cohort.theta)
@@ -54,10 +53,9 @@ class Change(StoppingRule):
 
 
 class Gain(StoppingRule):
-    """The most informative item left would lower the standard error by less than `below`."""
-
     class Options(Schema):
         below: float = Field(gt=0)
+        """Stop once the best item left would lower the standard error by less than this."""
 
     needs = GridMeasurement
 
@@ -73,10 +71,9 @@ class Gain(StoppingRule):
 
 
 class Time(StoppingRule):
-    """`limit` seconds, times the examinee's time factor, have passed since the first item."""
-
     class Options(Schema):
         limit: float = Field(gt=0)
+        """Seconds from the first item, times the examinee's `time_factor`."""
 
     interrupts = True
 
@@ -99,10 +96,9 @@ class _Classification(StoppingRule):
 
 
 class Confidence(_Classification):
-    """No cut score lies within the confidence interval of this `level`."""
-
     class Options(Schema):
         level: float = Field(0.95, gt=0, lt=1)
+        """Stop once the confidence interval of this level holds no cut."""
 
     def met(self, cohort: Cohort) -> Bools:
         reach = NormalDist().inv_cdf((1 + self.options.level) / 2) * cohort.se
@@ -110,16 +106,17 @@ class Confidence(_Classification):
 
 
 class SPRT(_Classification):
-    """Wald's test of cut + `margin` against cut - `margin` is decided at every cut score.
-
-    `alpha` is the risk of a false pass and `beta` that of a false fail. The estimate must lie on
-    the side that the test decided for, since the level that is reported follows the estimate.
+    """Wald's test must be decided at every cut. The estimate must lie on the side that it decided
+    for, since the level that is reported follows the estimate.
     """
 
     class Options(Schema):
         margin: float = Field(0.2, gt=0)
+        """Wald's test compares each cut plus this with the cut minus this."""
         alpha: float = Field(0.05, gt=0, lt=0.5)
+        """The risk of a false pass."""
         beta: float = Field(0.05, gt=0, lt=0.5)
+        """The risk of a false fail."""
 
     needs = GridMeasurement
 

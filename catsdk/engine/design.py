@@ -32,11 +32,13 @@ class Choice(Schema):
 
 
 class Stop(Schema):
-    """Lengths count scored items. Any other key names a stopping rule."""
+    """Any other key names a stopping rule."""
 
     model_config = ConfigDict(extra="allow")
     min_items: int | None = Field(None, ge=1, le=limits.SESSION_ITEMS.most)
+    """No stopping rule but time ends a test before this many scored items."""
     max_items: int | None = Field(None, ge=1, le=limits.SESSION_ITEMS.most)
+    """The most scored items."""
 
     @model_validator(mode="after")
     def _check_lengths(self) -> Self:
@@ -50,10 +52,12 @@ class Stop(Schema):
 
 
 class Levels(Schema):
-    """Names from lowest to highest, and the abilities at which each next one begins."""
+    """Named ranges of ability."""
 
     names: tuple[str, ...]
+    """From lowest to highest."""
     cuts: tuple[float, ...] = Field(min_length=1)
+    """The abilities at which each next level begins."""
 
     @model_validator(mode="after")
     def _check_cuts(self) -> Self:
@@ -68,15 +72,20 @@ class Levels(Schema):
 
 
 class Reporting(Schema):
-    """The reported score: `intercept` + `slope` × ability, or read from a `table` of (ability,
-    score) pairs. It is then held between `low` and `high`, and rounded to `decimals`."""
+    """The scale of `result.scaled`."""
 
     slope: float = Field(1, gt=0)
+    """The score is `intercept` + `slope` × ability."""
     intercept: float = 0
+    """The score at an ability of 0."""
     table: tuple[tuple[float, float], ...] | None = Field(None, min_length=2)
+    """In place of those two, [ability, score] pairs to interpolate in."""
     low: float | None = None
+    """The least score."""
     high: float | None = None
+    """The greatest score."""
     decimals: int | None = Field(None, ge=-6, le=12)
+    """Scores are rounded to this many."""
 
     @model_validator(mode="after")
     def _check_scale(self) -> Self:

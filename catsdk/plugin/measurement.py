@@ -24,8 +24,11 @@ class Quadrature(Schema):
     """Equally spaced points for the trapezoid rule."""
 
     points: int = Field(ge=3, le=limits.QUADRATURE_POINTS.most)
+    """How many there are."""
     low: float = -6
+    """The first."""
     high: float = 6
+    """The last."""
 
     @model_validator(mode="after")
     def _check_range(self) -> Self:

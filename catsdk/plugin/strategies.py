@@ -69,10 +69,10 @@ class Selector(Component, ABC):
 
 
 class EstimatorOptions(Schema):
-    """The prior of the test. Left out, it is the population of the bank."""
-
     prior_mean: float | None = None
+    """The mean of the test's prior. Left out, that of the bank's population."""
     prior_sd: float | None = None
+    """Its standard deviation, likewise."""
 
 
 class Estimator(Component, ABC):

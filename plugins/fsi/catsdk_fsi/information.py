@@ -26,6 +26,7 @@ from catsdk.plugin import (
 class Information(Selector):
     class Options(Schema):
         weight: Literal["none", "likelihood", "posterior"] = "none"
+        """What information is averaged over; with none, it is taken at the estimate."""
 
     def __init__(self, setting: Setting, options: Any) -> None:
         super().__init__(setting, options)

@@ -28,7 +28,9 @@ _SPACING_TIMES_SLOPE = 0.46
 class KullbackLeibler(Selector):
     class Options(Schema):
         weight: Literal["interval", "likelihood", "posterior"] = "interval"
+        """What the divergence is taken over."""
         width: float = Field(3, ge=0.1, le=10)
+        """The interval reaches this many population SDs, over the root of the answers so far."""
 
     needs = GridMeasurement
 

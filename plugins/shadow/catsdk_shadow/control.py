@@ -38,7 +38,9 @@ _NUDGE = 5e-3
 
 class BlueprintOptions(Schema):
     table: str | None = None
+    """A CSV or xlsx file of rules."""
     rules: tuple[Rule, ...] = ()
+    """Rules in place, besides those of the table."""
 
     @model_validator(mode="after")
     def _check_not_empty(self) -> Self:

@@ -50,7 +50,7 @@ class Solver:
         if last is not None:
             self._relaxed.setBasis(last.basis)
             if ((low <= last.units) & (last.units <= high)).all():
-                self._best, self._least = last.units, costs @ last.units
+                self._best, self._least = last.units, float(costs @ last.units)
         self._relaxed.run()
         basis = self._relaxed.getBasis()
         try:
@@ -91,7 +91,7 @@ class Solver:
         doubt = np.minimum(values, 1 - values)
         if doubt.max() < _WHOLE:
             self._best = values > 0.5
-            self._least = costs @ self._best
+            self._least = float(costs @ self._best)
             return
         doubt[self._passages :] *= 1e6  # a passage settles many items
         unit = int(doubt.argmax())
@@ -110,7 +110,7 @@ class Solver:
         return np.array(self._whole.getSolution().col_value) > 0.5
 
     def _set(self, solver: highspy.Highs, costs: Floats, low: Bools, high: Bools) -> None:
-        solver.changeColsCost(len(costs), self._columns, costs)
+        solver.changeColsCost(len(costs), self._columns, costs.astype(float, copy=False))
         solver.changeColsBounds(len(costs), self._columns, low.astype(float), high.astype(float))
 
 
