@@ -1,7 +1,7 @@
 """The options that describe a test, shared by the commands that build one."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -67,31 +67,31 @@ class DesignRequest:
         return next(iter(self.tests(bank, db).values()))
 
 
-def design_options(command: Callable[..., Any]) -> Callable[..., Any]:
+def design_options(
+    command: Callable[..., Any], flags: Collection[str] = ("selector", *_FLAGS)
+) -> Callable[..., Any]:
     """Adds the design options to a command, which gets them as `design: DesignRequest`."""
 
     @functools.wraps(command)
-    def gathered(
-        files: tuple[Path, ...], selectors: tuple[str, ...], settings: tuple[str, ...], **rest: Any
-    ) -> Any:
-        flags = {path: rest.pop(flag) for flag, (path, _, _) in _FLAGS.items()}
-        changes = {path: value for path, value in flags.items() if value is not None}
+    def gathered(files: tuple[Path, ...], settings: tuple[str, ...], **rest: Any) -> Any:
+        given = {path: rest.pop(flag, None) for flag, (path, _, _) in _FLAGS.items()}
+        changes = {path: value for path, value in given.items() if value is not None}
         changes |= dict(map(parse_setting, settings))
-        return command(design=DesignRequest(files, selectors, changes), **rest)
+        return command(design=DesignRequest(files, rest.pop("selector", ()), changes), **rest)
 
+    selector = click.option(
+        "--selector",
+        multiple=True,
+        metavar="NAME[,KEY=VALUE...]",
+        help="How items are picked. Default: mepv.",
+    )
+    shortcuts = {"selector": selector} | {
+        flag: click.option(f"--{flag.replace('_', '-')}", type=kind, help=text)
+        for flag, (_, kind, text) in _FLAGS.items()
+    }
     options = [
         click.option("--design", "files", type=existing_file, multiple=True, help="A TOML design."),
-        click.option(
-            "--selector",
-            "selectors",
-            multiple=True,
-            metavar="NAME[,KEY=VALUE...]",
-            help="How items are picked. Default: mepv.",
-        ),
-        *(
-            click.option(f"--{flag.replace('_', '-')}", type=kind, help=text)
-            for flag, (_, kind, text) in _FLAGS.items()
-        ),
+        *(shortcuts[flag] for flag in flags),
         click.option(
             "--set",
             "settings",
@@ -101,6 +101,9 @@ def design_options(command: Callable[..., Any]) -> Callable[..., Any]:
         ),
     ]
     return functools.reduce(lambda wrapped, option: option(wrapped), reversed(options), gathered)
+
+
+scoring_options = functools.partial(design_options, flags=("estimator", "min_items"))
 
 
 def parse_choice(text: str) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """The root group: which commands exist, and how errors reach the user."""
 
+import warnings
 from pkgutil import resolve_name
 from typing import Any
 
@@ -49,7 +50,9 @@ class Root(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with warnings.catch_warnings():
+                warnings.showwarning = _show_warning
+                return super().invoke(ctx)
         except CatError as error:
             raise click.ClickException(str(error)) from None
         except BrokenPipeError:
@@ -57,6 +60,10 @@ class Root(click.Group):
         except OSError as error:
             place = f"{error.filename}: " if error.filename else ""
             raise click.ClickException(f"{place}{error.strerror or error}") from None
+
+
+def _show_warning(message: Warning | str, *_origin: Any, **_more: Any) -> None:
+    click.echo(f"Warning: {message}", err=True)
 
 
 @click.group(cls=Root, context_settings={"help_option_names": ["-h", "--help"]})

@@ -1,12 +1,14 @@
 """`catsdk score`"""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
 from catsdk.cli.arguments import db_option, existing_file, output_file
-from catsdk.cli.design import DesignRequest, design_options
+from catsdk.cli.design import DesignRequest, scoring_options
 from catsdk.cli.output import json_option, print_table
+from catsdk.cli.reading import read_option
 
 _SHOWN = 50
 
@@ -14,8 +16,9 @@ _SHOWN = 50
 @click.command("score")
 @click.argument("bank")
 @click.argument("responses", type=existing_file)
-@design_options
+@scoring_options
 @click.option("--out", type=output_file, help="Write the scores as CSV, xlsx or Parquet.")
+@read_option
 @db_option
 @json_option
 def command(
@@ -23,6 +26,7 @@ def command(
     responses: Path,
     design: DesignRequest,
     out: Path | None,
+    reading: dict[str, Any],
     db: str | None,
     as_json: bool,
 ) -> None:
@@ -34,9 +38,11 @@ def command(
 
     import catsdk
 
+    if len(design.files) > 1:
+        raise click.UsageError("this command takes one --design")
     items = catsdk.open_bank(bank, db)
     _, keys, _ = next(iter(design.variants(bank).values()))
-    scores = catsdk.score(items, catsdk.read_responses(responses, items), **keys)
+    scores = catsdk.score(items, catsdk.read_responses(responses, items, **reading), **keys)
     table = pl.DataFrame(scores.columns, nan_to_null=True)
     if out:
         catsdk.write_table(table, out)

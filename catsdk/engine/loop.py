@@ -26,10 +26,10 @@ _TRIAL_EXAMINEES = 100
 class StepLoop:
     """Asks whether to stop, picks, and takes the answer, for a cohort at a time.
 
-    A stop is an index into `reasons`.
+    A stop is an index into `reasons`. A `selector` that is given stands in for the design's.
     """
 
-    def __init__(self, scorer: Scorer) -> None:
+    def __init__(self, scorer: Scorer, selector: Selector | None = None) -> None:
         design, self.setting = scorer.design, scorer.setting
         live = int(scorer.measurement.live.sum())
         if live < self.setting.min_items:
@@ -38,7 +38,7 @@ class StepLoop:
                 f"and the bank has {live}"
             )
         self.scorer = scorer
-        self.selector: Selector = scorer.build(
+        self.selector: Selector = selector or scorer.build(
             "selectors", design.selector.name, design.selector.options
         )
         self.rules: dict[str, StoppingRule] = {

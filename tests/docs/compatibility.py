@@ -35,8 +35,8 @@ INTRODUCTION = f"""\
 # What works with what
 
 A test tries every pair below, and `make docs` writes this page from it. {WORKS} means that sessions
-run, resume and pass their audit, that simulation delivers the same test, and that the control has its
-effect. {REFUSED} means that the design is refused, with the reason, before anyone can sit it.
+run, resume and pass their audit, that simulation delivers the same test, and that the control has
+its effect. {REFUSED} means that the design is refused, with the reason, before anyone can sit it.
 """
 
 

@@ -17,17 +17,24 @@ from catsdk.plugin.measurement import Quadrature
 from catsdk.plugin.registry import KINDS
 
 _NOTE = "`make docs` writes this page from the code."
+_COMMON_OPTIONS = r"\n  --(db|json|help) .*(\n   .*)*"
 _BOUNDS = {"gt": ">", "ge": "≥", "lt": "<", "le": "≤"}
 _TYPES = {int: "integer", float: "number", str: "text", bool: "true or false"}
 
 
 def commands():
-    parts = [f"# Commands\n\n{_NOTE} `BANK` is a file, or a stored `NAME` or `NAME@VERSION`.\n"]
+    parts = [
+        f"# Commands\n\n{_NOTE} `BANK` is a file, or a stored `NAME` or `NAME@VERSION`.\n\n"
+        "With `--json`, any command prints one JSON document. All but `plugins` take `--db URL`, a\n"
+        "URL or a SQLite file; the default is `CATSDK_DB`, or else a file in your data folder.\n"
+    ]
 
     def describe(command, name, parent):
         context = click.Context(command, parent, name, terminal_width=96, max_content_width=96)
         if not isinstance(command, click.Group):
-            help_ = re.sub(r"\n +(-h, )?--help .*", "", command.get_help(context))
+            help_ = re.sub(_COMMON_OPTIONS, "", command.get_help(context)).removesuffix(
+                "\n\nOptions:"
+            )
             parts.append(f"## {context.command_path}\n\n```text\n{help_}\n```\n")
             return
         for child in command.list_commands(context):
