@@ -1,5 +1,6 @@
 """The first run: store the example bank, follow one test, and compare it with a fixed form."""
 
+import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import count
@@ -8,10 +9,11 @@ import numpy as np
 
 from catsdk.api.designs import AdaptiveTest
 from catsdk.api.examples import example_path
+from catsdk.api.sessions import store_design
 from catsdk.bank import Bank
 from catsdk.engine.session import Session
 from catsdk.formats import read_bank
-from catsdk.store import Store
+from catsdk.store import Store, StoredDesign
 from catsdk.store.errors import VersionConflict
 from catsdk.studies.planning import best_fixed_form, variant
 from catsdk.studies.simulation import draw_scores, simulate
@@ -49,6 +51,13 @@ def store_demo_bank(store: Store) -> Bank:
 
 def placement_test(bank: Bank) -> AdaptiveTest:
     return AdaptiveTest.from_file(example_path("placement.toml"), bank)
+
+
+def store_placement_design(store: Store) -> StoredDesign:
+    path = example_path("placement.toml")
+    keys = tomllib.loads(path.read_text(encoding="utf-8"))
+    del keys["bank"]
+    return store_design(store, store_demo_bank(store).label, keys, path.parent, note="catsdk demo")
 
 
 def answer_as_simulee(session: Session, ability: float) -> Iterator[Turn]:

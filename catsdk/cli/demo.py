@@ -1,6 +1,7 @@
 """`catsdk demo`: an adaptive test at work, on the example bank."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
 from textwrap import shorten
 from typing import Any
@@ -9,9 +10,12 @@ import click
 
 from catsdk.api import demo
 from catsdk.cli.arguments import db_option, output_file
+from catsdk.cli.extras import needing_service
 from catsdk.cli.output import json_option, print_json, print_table
 from catsdk.engine.result import Result
 from catsdk.store import Store
+
+_CLIENT, _LINK_HOURS = "catsdk-demo", 4
 
 
 @click.command("demo")
@@ -27,12 +31,26 @@ from catsdk.store import Store
 @click.option(
     "--report", type=output_file, default="catsdk-demo.html", show_default=True, help="The report."
 )
+@click.option("--serve", is_flag=True, help="Instead, print a link to sit the test in a browser.")
+@click.option(
+    "--port", type=click.IntRange(0, 65535), default=0, help="For --serve. Default: a free one."
+)
 @db_option
 @json_option
 def command(
-    ability: float, examinees: int, seed: int, report: Path, db: str | None, as_json: bool
+    ability: float,
+    examinees: int,
+    seed: int,
+    report: Path,
+    serve: bool,
+    port: int,
+    db: str | None,
+    as_json: bool,
 ) -> None:
     """Store the example bank, follow one test, and compare adaptive tests with a fixed form."""
+    if serve:
+        _serve(port, db, as_json)
+        return
     from catsdk.reports.simulation import simulation_report
 
     click.echo("Running the demo; the first run also compiles the engine...", err=True)
@@ -55,6 +73,34 @@ def command(
     click.echo(
         f"Sit a test yourself: catsdk take {bank.name}{' (with the same --db)' if db else ''}"
     )
+    click.echo("Or sit one in a browser: catsdk demo --serve")
+
+
+def _serve(port: int, db: str | None, as_json: bool) -> None:
+    with needing_service():
+        from catsdk.service.core import Service, Settings
+        from catsdk.service.pages.links import console_link, invite
+        from catsdk.service.server import serve
+
+    settings = Settings(db=db, log_requests=False)
+    click.echo("Preparing the test; the first run also compiles the engine...", err=True)
+
+    def announce(url: str) -> None:
+        with closing(Service(settings)) as service:
+            design = demo.store_placement_design(service.store).label
+            test = invite(service, url, design, _CLIENT, _LINK_HOURS * 3600).url
+            console = console_link(service, url, _CLIENT, _LINK_HOURS * 3600)
+        if as_json:
+            print_json({"url": url, "design": design, "test": test, "console": console})
+            return
+        where = " (with the same --db)" if db else ""
+        click.echo(f"\nSit a mathematics placement test:\n  {test}")
+        click.echo(f"\nWatch it in the console:\n  {console}")
+        click.echo(f"\nFor another sitting{where}:")
+        click.echo(f"  catsdk link {design} --client {_CLIENT} --url {url}")
+        click.echo(f"\nThe links work on this computer for {_LINK_HOURS} hours. Stop with Ctrl-C.")
+
+    serve(settings, port=port, announce=announce, log_level="warning")
 
 
 def _print_test(ability: float, turns: Sequence[demo.Turn], result: Result) -> None:

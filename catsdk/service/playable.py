@@ -1,11 +1,20 @@
 """Whether an examinee can sit a test through a link: every item shown, and scored from its key."""
 
+import re
 from collections import defaultdict
 from weakref import WeakKeyDictionary
 
-from catsdk.bank import Item
+from catsdk.bank import Item, Media, Stimulus
 from catsdk.engine.adaptive_test import AdaptiveTest
 from catsdk.errors import DesignError, listed
+
+# What current browsers all decode, under the names that files and packages give it.
+_SHOWABLE = {
+    "image": re.compile(r"data:image/(a?png|jpe?g|gif|webp|avif|(x-ms-)?bmp|svg\+xml)[;,]", re.I),
+    "audio": re.compile(
+        r"data:audio/(x-|vnd\.)?(mpeg|mp3|mp4|m4a|aac|wave?|ogg|opus|webm|flac)[;,]", re.I
+    ),
+}
 
 _faults: WeakKeyDictionary[AdaptiveTest, str] = WeakKeyDictionary()
 
@@ -25,18 +34,29 @@ def check_playable(test: AdaptiveTest) -> None:
 def _described_faults(test: AdaptiveTest) -> str:
     found = defaultdict(list)
     for item in givable(test):
-        if fault := _fault(item, test.top_scores[test.bank.position(item.id)]):
+        top_score = test.top_scores[test.bank.position(item.id)]
+        if fault := _fault(item, test.bank.stimulus_of(item), top_score):
             found[fault].append(item.id)
     return "; ".join(f"{fault} ({listed(ids)})" for fault, ids in found.items())
 
 
-def _fault(item: Item, top_score: int) -> str | None:
+def _fault(item: Item, stimulus: Stimulus | None, top_score: int) -> str | None:
     if not (item.stem.strip() or item.media):
         return "no text or media to show"
     if not all(option.text.strip() or option.media for option in item.options):
         return "an empty option"
+    media = [*item.media, *(stimulus.media if stimulus else ())]
+    media += (medium for option in item.options for medium in option.media)
+    if not all(map(_showable, media)):
+        return "a picture or recording in a format that browsers do not open"
     if item.top_score is None:
         return "no key to score a response by"
     if item.top_score != top_score:
         return "a key whose top score is not their model's"
     return None
+
+
+def _showable(medium: Media) -> bool:
+    """What lies at an address is not fetched to find out."""
+    embedded = medium.source.startswith("data:")
+    return not embedded or _SHOWABLE[medium.kind].match(medium.source) is not None

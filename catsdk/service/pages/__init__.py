@@ -1,5 +1,5 @@
 """The pages that people open: the test player and the console."""
 
-from fastapi import APIRouter
+from catsdk.service.pages import files, report
 
-ROUTERS: list[APIRouter] = []
+ROUTERS = [files.router, report.router]

@@ -1,0 +1,53 @@
+"""`catsdk link`: the link that opens a stored design in the player, for one examinee."""
+
+from contextlib import closing
+from typing import Any
+
+import click
+
+from catsdk.cli.arguments import db_option
+from catsdk.cli.extras import needing_service
+from catsdk.cli.output import json_option, print_json
+from catsdk.errors import CatError
+from catsdk.schema import refusing
+
+
+@click.command()
+@click.argument("design")
+@click.option("--examinee", "examinee_id", help="Who will sit it. A retake then has other items.")
+@click.option(
+    "--url",
+    default="http://127.0.0.1:8000",
+    show_default=True,
+    help="Where examinees reach `catsdk serve`.",
+)
+@click.option("--client", default="local", show_default=True, help="Whose keys see the session.")
+@click.option(
+    "--hours",
+    type=click.FloatRange(0, 90 * 24, min_open=True),
+    default=4,
+    show_default=True,
+    help="How long the link works.",
+)
+@click.option("--show-result/--hide-result", default=True, help="Show the examinee the result.")
+@click.option("--time-factor", default=1.0, help="Stretch the time limit, such as 1.25.")
+@click.option("--repeat-items", is_flag=True, help="Let a retake repeat items.")
+@db_option
+@json_option
+def command(url: str, hours: float, db: str | None, as_json: bool, **options: Any) -> None:
+    """Start a session of the stored DESIGN, and print the link that opens it in a browser."""
+    with needing_service():
+        from catsdk.service.core import Service, Settings
+        from catsdk.service.pages.links import invite
+
+    with refusing(CatError, "link"):
+        settings = Settings(db=db, public_url=url)
+    with closing(Service(settings)) as service:
+        invitation = invite(service, url, seconds=hours * 3600, **options)
+    if as_json:
+        print_json(invitation)
+        return
+    click.echo(f"The session is {invitation.session_id}.", err=True)
+    if invitation.seconds_left is not None:
+        click.echo("Its time limit is running from now.", err=True)
+    click.echo(invitation.url)
