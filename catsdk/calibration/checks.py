@@ -18,7 +18,8 @@ Severity = Literal["error", "warning"]
 # Slopes, thresholds and abilities are judged in standard deviations of the bank's population.
 _FLAT_SLOPE, _STEEP_SLOPE = 0.2, 6
 _FAR_THRESHOLD = 6
-_ABSURD_SLOPE, _ABSURD_THRESHOLD = 20, 20
+_ABSURD_SLOPE = 20
+ABSURD_THRESHOLD = 20
 _NARROW_RISE = 0.4
 _ABILITIES = np.linspace(-3, 3, 25)
 _TEST_LENGTH, _WORST_SE = 30, 0.5
@@ -100,7 +101,7 @@ def _parameter_faults(bank: Bank, curves: ItemCurves) -> Iterator[Finding]:
             yield from _slope_faults(item, sd)
             if (distance := abs(threshold - mean) / sd) > _FAR_THRESHOLD:
                 message = f"it turns at {threshold:.4g}, {distance:.3g} SD from the population mean"
-                severity: Severity = "error" if distance > _ABSURD_THRESHOLD else "warning"
+                severity: Severity = "error" if distance > ABSURD_THRESHOLD else "warning"
                 yield _about(item, severity, "extreme_difficulty", message)
             if (rise := item.parameters.get("d", 1) - item.parameters.get("c", 0)) < _NARROW_RISE:
                 message = f"its asymptotes c and d are only {rise:.2g} apart"

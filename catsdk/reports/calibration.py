@@ -41,11 +41,11 @@ def _slopes(result: Calibration) -> Axes | None:
 
 def _precision(result: Calibration) -> Axes | None:
     points = [
-        (item.responses, np.mean(errors))
+        (np.mean(_locations(item.parameters)), np.mean(errors))
         for item in result.items.values()
         if (errors := _locations(item.standard_errors))
     ]
-    if axes := _scatter(points, "Their precision", "Answers", "Standard error of difficulty"):
+    if axes := _scatter(points, "Their precision", "Difficulty", "Standard error of difficulty"):
         axes.set_yscale("log")
         axes.yaxis.set_major_formatter("{x:g}")
     return axes

@@ -37,10 +37,10 @@ def test_pretest_items_go_live_from_the_stored_sessions(tmp_path):
     cli("designs", "save", "whole", "maths", "--max-items", 34)
 
     with catsdk.Store() as store:
-        for theta in rng.normal(0.7, 1, 400):
-            shown, result = sit(store, store.sessions.start("seeded"), theta, rng)
+        for seed, theta in enumerate(rng.normal(0.7, 1, 400)):
+            shown, result = sit(store, store.sessions.start("seeded", seed=seed), theta, rng)
             assert (len(shown & NEW), len(result.item_ids)) == (3, 8)
-        begun = store.sessions.start("whole")
+        begun = store.sessions.start("whole", seed=0)
 
         report = json.loads(cli("calibrate", "--sessions", "maths", "--go-live", "--json").stdout)
         assert report["saved"] == ["maths@3"]
@@ -54,7 +54,7 @@ def test_pretest_items_go_live_from_the_stored_sessions(tmp_path):
         assert (last.items[:30], last.scale) == (first.items, first.scale)
 
         assert sit(store, begun, 0, rng)[0] == {item.id for item in OLD}
-        assert set(sit(store, store.sessions.start("whole"), 0, rng)[1].item_ids) >= NEW
+        assert set(sit(store, store.sessions.start("whole", seed=1), 0, rng)[1].item_ids) >= NEW
 
     again = json.loads(cli("calibrate", "--sessions", "maths", "--new-scale", "--json").stdout)
     assert (again["anchors"], again["saved"], again["scale"] != first.scale) == (0, [], True)

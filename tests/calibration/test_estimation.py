@@ -8,6 +8,7 @@ from scipy.special import logsumexp
 
 import catsdk
 from catsdk import Bank, Item
+from catsdk.calibration.checks import check_bank
 from catsdk.calibration.em import errors
 from catsdk.plugin import measure
 from tests.calibration.truth import (
@@ -156,6 +157,14 @@ def test_a_miskeyed_item_is_held_back_and_a_reversed_rating_is_named():
     assert "reverse-keyed, in these items: q3." in result.warnings[0]
 
 
+@pytest.mark.parametrize("model", ["rasch", "1pl", "2pl", "3pl", "4pl", "gpcm"])
+def test_a_key_on_a_rare_distractor_is_held_back_whatever_keeps_its_slope_up(model):
+    matrix = matrix_of(true_bank("3pl", 25), 800)
+    matrix[:, 3] = (1 - matrix[:, 3]) * (np.arange(800) % 6 == 0)
+    result = catsdk.calibrate(as_responses(matrix), model, standard_errors=False)
+    assert result.problems == {"q3": "abler examinees get it wrong more often; check its key"}
+
+
 def test_errors_item_by_item_are_close_to_the_joint_ones_in_sparse_data(monkeypatch):
     responses = answers_to(random_bank(100, "2pl grm"), 3000, answered=0.12)
     joint = catsdk.calibrate(responses, "2pl+grm")
@@ -219,5 +228,8 @@ def test_every_real_set_calibrates(shared):
         result = catsdk.calibrate(path, "2pl+grm", path.with_name("items.csv"), False)
         assert result.convergence.converged, path
         live = [item for item in result.bank if item.status == "live"]
-        assert len(live) > (0.6 if "assist2009" in path.parts else 0.94) * len(result.bank), path
+        least = {"assist2009": 0.6, "spi": 0.85}.get(path.parent.name, 0.94)  # spi has 27 traits
+        assert len(live) > least * len(result.bank), path
+        errors = {found.check for found in check_bank(result.bank) if found.severity == "error"}
+        assert errors <= {"negative_slope"}, path  # a reverse-keyed rating is only warned of
         assert max(item.parameters["a"] for item in live) < 5, path

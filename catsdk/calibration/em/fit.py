@@ -11,10 +11,10 @@ from catsdk.calibration.em.blocks import FreeBlock, differences, nudged
 from catsdk.calibration.em.layout import Layout
 from catsdk.calibration.em.objective import Objective, Point
 from catsdk.calibration.em.search import maximise
+from catsdk.calibration.em.unsound import unsound_items
 from catsdk.errors import DataError, listed
 from catsdk.plugin.calibration import CalibrationTask, Estimates
 
-_STEEPEST = 15  # slope × SD; a curve this steep is a step that the data could not bound
 _FLATTEST = 0.3
 _ITEM_BY_ITEM = (
     "Each item's standard errors take the other items and the scale as known, because the whole "
@@ -38,11 +38,14 @@ def fit(
             "they answered too few items, or the items measure nothing in common"
         )
     parameters: dict[str, dict[str, float]] = {}
+    problems: dict[str, str] = {}
     for block in layout.blocks:
         if isinstance(block, FreeBlock):
-            parameters |= _by_item(task, block, block.parameters(point.x[block.index]))
+            found = block.parameters(point.x[block.index])
+            parameters |= _by_item(task, block, found)
+            for why, items in unsound_items(block, found, objective, point).items():
+                problems |= {task.items[item].id: why for item in block.items[items].tolist()}
 
-    problems = {id_: why for id_, found in parameters.items() if (why := _unsound(found, sd))}
     estimates = Estimates(
         parameters,
         convergence,
@@ -94,15 +97,6 @@ def _by_item(
 def _known(errors: dict[str, float]) -> dict[str, float]:
     """Without those that are 0, for a fixed parameter, or NaN."""
     return {name: float(error) for name, error in errors.items() if 0 < error < np.inf}
-
-
-def _unsound(parameters: dict[str, float], sd: float) -> str | None:
-    slope = parameters.get("a", 0) * sd
-    if abs(slope) > _STEEPEST:
-        return "its slope has no finite estimate; calibrate with priors, or gather more answers"
-    if slope < 0 and "b" in parameters:  # with more scores, it may be a reverse-keyed rating
-        return "abler examinees get it wrong more often; check its key"
-    return None
 
 
 def _doubts(parameters: dict[str, dict[str, float]], sd: float) -> tuple[str, ...]:
