@@ -9,7 +9,7 @@ import click
 from catsdk import formats
 from catsdk.api.banks import add_items, edit_items, is_file, with_cells
 from catsdk.bank import Bank, Status
-from catsdk.cli.arguments import db_option, existing_file
+from catsdk.cli.arguments import db_option
 from catsdk.cli.output import json_option, print_json, printable
 from catsdk.errors import listed
 from catsdk.store import BankVersion, Store
@@ -58,7 +58,7 @@ set_option = click.option(
 
 
 @click.command("import")
-@click.argument("file", type=existing_file)
+@click.argument("file", type=click.Path(exists=True, path_type=Path))
 @click.option("--name", help="The stored bank. Default: the file's name.")
 @file_options
 @note_option

@@ -188,6 +188,8 @@ def _diff_rows(found: BankDiff) -> Iterator[tuple[str, ...]]:
 
 
 def _value(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.6g}"
     text = "" if value is None else value if isinstance(value, str) else to_json(value).decode()
     return _short(text, 300)
 

@@ -12,7 +12,7 @@ from pydantic import Field, field_validator
 from catsdk import limits
 from catsdk.bank import Bank, Item
 from catsdk.bank.typed import same_text
-from catsdk.errors import CatError, DataError
+from catsdk.errors import CatError, DataError, listed
 from catsdk.formats.parameters import as_number
 from catsdk.formats.tables.table import MISSING, clean
 from catsdk.plugin.model import response_model
@@ -105,7 +105,8 @@ def scored(entries: Entries, bank: Bank | None, lowest: int) -> NDArray[np.int8]
         elif entries.scores is None:
             example = entries.raw.labels[0]
             raise DataError(
-                f"these are raw responses, such as {example!r:.60}: give a bank with keys"
+                f"these are raw responses, such as {example!r:.60}: give a bank with keys "
+                "(to calibrate, as --items), or put the keys in a first row called KEY"
             )
     return scores
 
@@ -151,6 +152,12 @@ def _check_ranges(entries: Entries, scores: NDArray[np.int8], bank: Bank) -> Non
 def _score_raw(
     entries: Entries, raw: Coded, waiting: NDArray[np.bool_], bank: Bank
 ) -> NDArray[np.int8]:
+    asked = np.flatnonzero(np.bincount(entries.items.codes[waiting])).tolist()
+    if unknown := [id_ for code in asked if (id_ := entries.items.labels[code]) not in bank]:
+        raise DataError(
+            f"the bank has no item {listed(unknown)}, so there is no key to score by. "
+            "The option ignore lists the columns that hold no answers"
+        )
     pairs = entries.items.codes[waiting].astype(np.int64) * len(raw.labels) + raw.codes[waiting]
     distinct, places = np.unique(pairs, return_inverse=True)
     values, causes = [], {}

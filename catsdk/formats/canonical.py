@@ -1,8 +1,10 @@
 """The canonical bank table, as CSV, xlsx or Parquet."""
 
+import json
 import re
 from collections import Counter
 from pathlib import Path
+from string import ascii_lowercase
 from typing import Any, ClassVar, get_args
 
 import polars as pl
@@ -13,17 +15,14 @@ from catsdk.bank.item import Kind
 from catsdk.errors import BankError, listed
 from catsdk.formats import cells
 from catsdk.formats.cells import ATTRIBUTE, Cells
-from catsdk.formats.faults import Faults, each_item
+from catsdk.formats.faults import BadCells, Faults, each_item
 from catsdk.formats.parameters import number_in
 from catsdk.formats.rows import bank_from_rows, filled_rows, numbered_rows
 from catsdk.formats.tables.header import column_key
 from catsdk.formats.tables.table import ROW_NAMES, read_table, save_table
 from catsdk.plugin.format import BankFile, BankFormat, FormatOptions
 
-_OTHER_NAMES = {
-    "item_id": ("id", "item", "item_name", "question_id"),
-    "concepts": ("concept",),
-}
+_OTHER_NAMES = {"item_id": ("id", "item", "item_name", "question_id"), **cells.OTHER_NAMES}
 
 
 class TableOptions(FormatOptions):
@@ -38,10 +37,13 @@ class Csv(BankFormat):
 
     def read(self, file: BankFile, options: TableOptions) -> Bank:
         frame = _with_canonical_names(file, options.columns)
+        option_columns = _option_columns(frame.columns, file)
 
         def parse(row: Cells) -> Item | Stimulus:
             if row.get("kind", "").lower() == "stimulus":
                 return cells.parse_stimulus(row)
+            if texts := _take_options(row, option_columns):
+                row["options"] = json.dumps(texts)
             return cells.parse_item({"model": options.model} | row if options.model else row)
 
         bank = bank_from_rows(numbered_rows(file, frame), parse)
@@ -75,7 +77,7 @@ def _with_canonical_names(file: BankFile, chosen: dict[str, str]) -> pl.DataFram
         found = [h for other in others for h in names if column_key(names[h]) == other]
         if ours == "item_id" and ROW_NAMES in names:
             found.append(ROW_NAMES)
-        if found and ours not in names.values() and (ours == "item_id" or found[0] != others[0]):
+        if found and ours not in names.values():
             names[found[0]] = ours
             file.note(f"Took the column {found[0]} as {ours}.")
     if "item_id" not in names.values():
@@ -95,6 +97,25 @@ def _with_canonical_names(file: BankFile, chosen: dict[str, str]) -> pl.DataFram
             f"Remove one, or start its header with {ATTRIBUTE}"
         )
     return pl.DataFrame([frame[header].alias(name) for header, name in names.items()])
+
+
+def _option_columns(headers: list[str], file: BankFile) -> list[str]:
+    """Option A, Option B, ..., which stand in for one column of options."""
+    found = {m[1]: h for h in headers if (m := cells.OPTION_COLUMN.fullmatch(column_key(h)))}
+    letters = ascii_lowercase[: len(found)]
+    if "options" in headers or len(found) < 2 or set(found) != set(letters):
+        return []
+    file.note(f"Took the columns {found['a']} to {found[letters[-1]]} as the options.")
+    return [found[letter] for letter in letters]
+
+
+def _take_options(row: Cells, columns: list[str]) -> list[str]:
+    texts = [row.pop(column, "") for column in columns]
+    while texts and not texts[-1]:
+        texts.pop()
+    if "" in texts:
+        raise BadCells((columns[texts.index("")], "is empty, though a later option is not"))
+    return texts
 
 
 def _means_something_else(column: pl.Series, name: str, names: set[str]) -> bool:

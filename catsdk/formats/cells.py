@@ -35,6 +35,12 @@ CONTENT_COLUMNS = (
     *("case_sensitive", "media", "other_fields"),
 )
 BANK_COLUMNS = "bank_scale", "population_mean", "population_sd"
+OTHER_NAMES = {
+    "concepts": ("concept",),
+    "key": ("answer_key", "correct_answer", "correct_option"),
+    "stem": ("question_text", "item_text"),
+}
+OPTION_COLUMN = re.compile(r"(?:option|choice)_?([a-z])")
 RESERVED = frozenset((*LEADING_COLUMNS, *CONTENT_COLUMNS, *BANK_COLUMNS))
 
 Cells = dict[str, str]
@@ -293,7 +299,9 @@ def _content_cells(
 
 def _is_taken(name: str, value: str, model: str | None) -> bool:
     key = column_key(name)
-    if key in RESERVED or key in ("examinee_id", "concept") or name == ROW_NAMES:
+    if key in RESERVED or key == "examinee_id" or name == ROW_NAMES:
+        return True
+    if any(key in others for others in OTHER_NAMES.values()) or OPTION_COLUMN.fullmatch(key):
         return True
     if _likeness(key) == "ours" or (_likeness(key) and as_number(value) is not None):
         return True

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from catsdk.errors import DataError, listed
 from catsdk.formats.files import FilePath, concerning
+from catsdk.formats.responses import examinee_column
 from catsdk.formats.tables.table import read_table
 
 
@@ -11,15 +12,16 @@ def read_groups(path: FilePath, columns: Sequence[str] = ()) -> dict[str, dict[s
     """{grouping: {examinee id: group}}, for the named columns or all but `examinee_id`."""
     frame = read_table(path)
     with concerning(path, DataError):
-        others = [name for name in frame.columns if name != "examinee_id"]
-        if "examinee_id" not in frame.columns or not others:
+        id_column = examinee_column(frame.columns)
+        others = [name for name in frame.columns if name != id_column]
+        if id_column is None or not others:
             raise DataError(f"it needs examinee_id and a group; there are: {listed(frame.columns)}")
         if absent := [name for name in columns if name not in others]:
             raise DataError(f"there is no column {listed(absent)}; there are: {listed(others)}")
         groupings = {}
         for name in columns or others:
-            pairs = frame["examinee_id", name].drop_nulls().unique(maintain_order=True)
-            ids = pairs["examinee_id"]
+            pairs = frame[id_column, name].drop_nulls().unique(maintain_order=True)
+            ids = pairs[id_column]
             if len(twice := ids.filter(ids.is_duplicated()).unique(maintain_order=True)):
                 raise DataError(f"these examinees have more than one {name}: {listed(twice)}")
             groupings[name] = dict(pairs.iter_rows())

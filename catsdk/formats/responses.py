@@ -15,7 +15,7 @@ from catsdk.formats.answers import ABSENT, Coded, Entries, ResponseOptions, code
 from catsdk.formats.files import FilePath, concerning, read_bytes
 from catsdk.formats.rows import squashed
 from catsdk.formats.tables.table import Table, parse_table, write_table
-from catsdk.formats.wide import wide_entries
+from catsdk.formats.wide import wide_entries, without_key_row
 from catsdk.schema import refusing
 
 _HEADERS = {
@@ -41,12 +41,17 @@ def read_responses(path: FilePath, bank: Bank | None = None, **options: Any) -> 
         if is_long := "item_id" in roles:
             entries = _long_entries(table, roles, bank, chosen)
         else:
+            table, bank, chosen = without_key_row(table, roles.get("examinee_id"), bank, chosen)
             entries = wide_entries(table, roles.get("examinee_id"), bank, chosen)
         del table
         scores = scored(entries, bank, chosen.lowest_score)
         if not entries.examinees.labels:
             raise DataError("the file holds no responses")
         return _in_order(entries, scores, chosen.repeats or ("first" if is_long else "refuse"))
+
+
+def examinee_column(headers: list[str]) -> str | None:
+    return _roles(headers, ResponseOptions()).get("examinee_id")
 
 
 def _roles(headers: list[str], options: ResponseOptions) -> dict[str, str]:

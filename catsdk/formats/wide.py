@@ -9,13 +9,17 @@ import polars as pl
 from numpy.typing import NDArray
 
 from catsdk import limits
-from catsdk.bank import Bank
+from catsdk.arrays import Bools, Ints
+from catsdk.bank import Bank, Item
 from catsdk.errors import DataError, listed
 from catsdk.formats.answers import ABSENT, Coded, Entries, ResponseOptions, coded, is_score
+from catsdk.formats.rows import filled_rows
 from catsdk.formats.tables.header import column_key
-from catsdk.formats.tables.table import MISSING, ROW_NAMES, Table
+from catsdk.formats.tables.table import MISSING, ROW_NAMES, Table, tidy
+from catsdk.schema import refusing
 
 _CELLS_AT_ONCE = 4_000_000
+_KEY_ROWS = {"key", "keys", "answer_key", "correct_answer"}
 _SUMMARIES = {"total", "sum", "score", "total_score", "mean", "average"}
 
 
@@ -23,6 +27,25 @@ class _Cells(NamedTuple):
     rows: NDArray[np.int32]
     columns: NDArray[np.int32]
     values: Coded
+
+
+def without_key_row(
+    table: Table, id_column: str | None, bank: Bank | None, options: ResponseOptions
+) -> tuple[Table, Bank | None, ResponseOptions]:
+    """A first row called KEY is no examinee. It scores the items that have no key in the bank."""
+    id_column = id_column or table.frame.columns[0]
+    first = next(filled_rows(tidy(table.rows(slice(1))).frame), {})
+    if options.values == "scores" or column_key(first.pop(id_column, "")) not in _KEY_ROWS:
+        return table, bank, options
+    keys = {name: key for name, key in first.items() if name not in options.ignore}
+    items = {item.id: item for item in bank or ()}
+    with refusing(DataError, "the row of keys"):
+        for id_, key in zip(_as_in_bank(list(keys), bank), keys.values(), strict=True):
+            if id_ not in items or items[id_].top_score is None:
+                items[id_] = Item(id=id_, key=(key,), kind="text")
+    warnings.warn("took the first row as the key, not as an examinee", stacklevel=3)
+    raw = options.model_copy(update={"values": "responses"})
+    return table.rows(slice(1, None)), Bank(items=tuple(items.values())), raw
 
 
 def wide_entries(
@@ -43,17 +66,16 @@ def wide_entries(
             "column of items item_id; if it is a total, list it in the option ignore"
         )
     cells = _filled_cells([frame[name] for name in names], options.absent)
-    numeric = np.array([is_score(label) for label in cells.values.labels], bool)[cells.values.codes]
+    numeric = np.array([is_score(label) for label in cells.values.labels], bool)
     # Most cells must be no score, so that one typing error does not change how the rest are read.
     is_raw = options.values == "responses" or (
-        not options.values and 2 * numeric.sum() < len(numeric)
+        not options.values and 2 * numeric[cells.values.codes].sum() < len(cells.rows)
     )
-    if not is_raw and not numeric.all():
-        only_text = np.setdiff1d(cells.columns[~numeric], cells.columns[numeric])
-        if remarks := [names[place] for place in only_text if item_ids[place] in unknown]:
-            warnings.warn(f"left out these columns of text: {listed(remarks)}", stacklevel=3)
-            narrower = options.model_copy(update={"ignore": (*options.ignore, *remarks)})
-            return wide_entries(table, id_column, bank, narrower)
+    is_stranger = np.isin(item_ids, unknown)
+    if remarks := [names[place] for place in _remarks(cells, is_stranger, is_raw, numeric)]:
+        warnings.warn(f"left out these columns of text: {listed(remarks)}", stacklevel=3)
+        narrower = options.model_copy(update={"ignore": (*options.ignore, *remarks)})
+        return wide_entries(table, id_column, bank, narrower)
     people = _numbered_rows(frame) if id_column is None else coded(frame[id_column])
     if people.labels and column_key(people.labels[-1]) in _SUMMARIES:
         raise DataError(f"the last row, {people.labels[-1]}, is not an examinee; remove it")
@@ -64,6 +86,19 @@ def wide_entries(
         cells.values if is_raw else None,
         table.row_numbers.to_numpy()[cells.rows],
     )
+
+
+def _remarks(cells: _Cells, is_stranger: Bools, is_raw: bool, is_number: Bools) -> Ints:
+    """The columns that name no item of the bank, and in which nothing looks like an answer."""
+    codes, is_answer = cells.values.codes, is_number
+    if is_raw and not is_stranger.all():
+        is_answer = np.bincount(codes[~is_stranger[cells.columns]], minlength=len(is_number)) > 0
+    elif is_raw:
+        is_answer = np.ones_like(is_number)
+    if is_answer.all():
+        return np.empty(0, np.int64)
+    places = np.setdiff1d(cells.columns[~is_answer[codes]], cells.columns[is_answer[codes]])
+    return places[is_stranger[places]]
 
 
 def _numbered_rows(frame: pl.DataFrame) -> Coded:

@@ -241,3 +241,20 @@ def test_every_real_items_file_reads(shared):
     bank = read_bank(folder / "items.csv", stimuli=folder / "stimuli.csv")
     assert len(bank.stimuli) == 35
     assert all(bank.stimulus_of(item) and "KEY" in item.attributes for item in bank)
+
+
+def test_an_item_writers_sheet_with_a_column_for_each_option(saved):
+    header = "Item,Question text,Option A,Option B,Option C,Correct answer\n"
+    first, second = read_bank(saved(header + "q1,1 + 1?,3,|2|,4,b\nq2,Sure?,Yes,No,,No\n"))
+    assert (first.stem, first.key, first.attributes) == ("1 + 1?", ("B",), {})
+    assert [option.text for option in first.options] == ["3", "|2|", "4"]
+    assert (len(second.options), second.key) == (2, ("B",))
+    with pytest.raises(BankError, match="column Option B: is empty"):
+        read_bank(saved(header + "q1,1 + 1?,3,,2,C\n"))
+
+
+def test_attributes_named_like_such_columns_come_back(tmp_path):
+    names = "concept", "Correct answer", "option_a", "option_b", "item_text"
+    bank = Bank(items=[Item(id="q", status="draft", attributes=dict.fromkeys(names, "x"))])
+    write_bank(bank, tmp_path / "bank.csv")
+    assert read_bank(tmp_path / "bank.csv") == bank

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from catsdk import Bank, DataError, Item, Responses, read_responses, write_responses
+from catsdk import Bank, DataError, Item, Responses, read_groups, read_responses, write_responses
 from tests.support import random_bank
 
 LONG = "examinee_id,item_id,score\n"
@@ -83,6 +83,31 @@ def test_a_column_of_remarks_is_left_out_aloud(saved):
     assert responses.item_ids == ["q1", "q2"]
 
 
+def test_names_and_classes_beside_raw_responses_are_left_out_aloud(saved):
+    with pytest.warns(UserWarning, match="Name, Class"):
+        responses = read_responses(saved("Student,Name,Class,q1\nx,Ann,7A,B\ny,Bo,7B,A\n"), KEYED)
+    assert answers(responses) == [("x", "q1", 1), ("y", "q1", 0)]
+
+
+@pytest.mark.parametrize(
+    ("text", "bank"),
+    [
+        ("Student,q1,q9\nKEY,B,C\nx,b,A\n", None),
+        ("Who,q1,q9\nAnswer key,2,3\nx,2,1\n", None),
+        ("Student,q1,q9\nKEY,A,C\nx,B,A\n", KEYED),  # the bank's key comes first
+    ],
+)
+def test_a_first_row_of_keys_is_no_examinee(saved, text, bank):
+    with pytest.warns(UserWarning, match="first row as the key"):
+        responses = read_responses(saved(text), bank)
+    assert answers(responses) == [("x", "q1", 1), ("x", "q9", 0)]
+
+
+def test_groups_may_stand_beside_the_answers(saved):
+    path = saved("Student,Class,q1\nx,7A,B\ny,7B,A\n")
+    assert read_groups(path, ["Class"]) == {"Class": {"x": "7A", "y": "7B"}}
+
+
 @pytest.mark.parametrize(
     ("text", "bank", "cause"),
     [
@@ -97,6 +122,7 @@ def test_a_column_of_remarks_is_left_out_aloud(saved):
         ("examinee_id,q1\na,1\na,0", None, "repeats"),
         ("examinee_id,q1\na,1\nTotal,1", None, "not an examinee"),
         ("examinee_id,q1\na,B", None, "give a bank with keys"),
+        ("examinee_id,q1,q 2\na,A,A\nb,B,C", KEYED, "has no item q 2, so there is no key"),
         ("examinee_id,q1\na,E", KEYED, "row 2, item 'q1'.*options A, B"),
         ("examinee_id,q1,q3\na,1,1\nb,0,l", KEYED, "'l' is not a score"),
     ],

@@ -30,6 +30,9 @@ class Table(NamedTuple):
     row_numbers: pl.Series
     decimal_comma: bool
 
+    def rows(self, part: slice) -> "Table":
+        return Table(self.frame[part], self.row_numbers[part], self.decimal_comma)
+
 
 def read_table(
     path: FilePath, *, sheet: str | None = None, encoding: str | None = None
