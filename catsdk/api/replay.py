@@ -22,6 +22,7 @@ def replay(
     methods: str | Iterable[str | Method | Mapping[str, Any]] = ("2pl:mepv", "2pl:random"),
     items: Bank | Reference | None = None,
     *,
+    reading: Mapping[str, Any] | None = None,
     db: Reference | None = None,
     workers: int = 1,
     cluster: str | None = None,
@@ -30,7 +31,7 @@ def replay(
     """Compare methods, each `MODEL:SELECTOR`, by how well they predict hidden answers of a log.
 
     Each is calibrated, and trained if need be, on other examinees than it is tested on. `items`
-    adds concepts; its parameters are not used.
+    adds concepts; its parameters are not used. `reading` holds options of `read_responses`.
 
     `settings` are `seeds` (how many), `seed` (the first), `baseline` (by default the first method
     with `fsi`, or else the first), `progress`, and the protocol: `steps`, `min_item_responses`,
@@ -41,7 +42,7 @@ def replay(
     if isinstance(responses, str | os.PathLike):
         from catsdk.formats import read_responses
 
-        responses = read_responses(responses, described)
+        responses = read_responses(responses, described, **reading or {})
     if not isinstance(responses, Responses):
         raise DataError("responses must be a file or `Responses`; see `Responses.from_matrix`")
     named = {str(method.options["weights"]) for method in chosen if "weights" in method.options}

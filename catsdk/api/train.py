@@ -1,6 +1,7 @@
 """Training from files and stored banks."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ def train(
     validation: Responses | FilePath | None = None,
     *,
     out: FilePath | None = None,
+    reading: Mapping[str, Any] | None = None,
     db: FilePath | None = None,
     **settings: Any,
 ) -> Trained:
@@ -28,12 +30,13 @@ def train(
 
     A bank is a `Bank`, a file, or a stored name in `db`. `settings` are `simulate` (a number of
     examinees, in place of responses), `seed`, `options`, `device` and `progress`.
+    `reading` holds options of `read_responses`.
     """
     opened = bank if isinstance(bank, Bank) else open_bank(bank, db)
     if out is not None and not Path(out).resolve().parent.is_dir():
         raise DataError(f"{out}: there is no such folder")  # now, not after minutes of training
     learn_from, stop_by = (
-        read_responses(log, opened) if isinstance(log, str | os.PathLike) else log
+        read_responses(log, opened, **reading or {}) if isinstance(log, str | os.PathLike) else log
         for log in (responses, validation)
     )
     trained = run_training(selector, opened, learn_from, stop_by, **settings)

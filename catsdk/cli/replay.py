@@ -7,6 +7,7 @@ import click
 
 from catsdk.cli.arguments import db_option, existing_file, report_option
 from catsdk.cli.output import json_option, print_json, print_table, printable, progress_bar
+from catsdk.cli.reading import read_option
 
 if TYPE_CHECKING:
     from catsdk import Replay
@@ -42,6 +43,7 @@ _OTHERS = {
 @click.option("--max-tested", type=int, help="Test no more examinees than this under each seed.")
 @click.option("--workers", type=int, help="Local processes.")
 @click.option("--cluster", metavar="ADDRESS", help="A Dask scheduler.")
+@read_option
 @report_option
 @db_option
 @json_option

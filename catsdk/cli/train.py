@@ -1,12 +1,14 @@
 """catsdk train"""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
 from catsdk.cli.arguments import db_option, existing_file, output_file
 from catsdk.cli.design import parse_setting
 from catsdk.cli.output import json_option, print_json, printable, progress_bar
+from catsdk.cli.reading import read_option
 
 
 @click.command("train")
@@ -25,43 +27,23 @@ from catsdk.cli.output import json_option, print_json, printable, progress_bar
     metavar="KEY=VALUE",
     help="An option of the selector's trainer, such as rounds=50.",
 )
+@read_option
 @db_option
 @json_option
 def command(
-    selector: str,
-    responses: Path | None,
-    bank: str,
-    out: Path,
-    simulate: int | None,
-    validation: Path | None,
-    seed: int,
-    device: str,
-    settings: tuple[str, ...],
-    db: str | None,
-    as_json: bool,
+    selector: str, out: Path, settings: tuple[str, ...], as_json: bool, **rest: Any
 ) -> None:
     """Train a selector, such as dlcat, bobcat or ncat, on RESPONSES or on the bank alone."""
     from catsdk.api.train import train
 
+    options = dict(map(parse_setting, settings))
     with progress_bar(printable(f"Training {selector}")) as progress:
-        trained = train(
-            selector,
-            bank,
-            responses,
-            validation,
-            out=out,
-            db=db,
-            simulate=simulate,
-            seed=seed,
-            options=dict(map(parse_setting, settings)),
-            device=device,
-            progress=progress,
-        )
+        trained = train(selector, out=out, options=options, progress=progress, **rest)
     losses, at_random = trained.losses, trained.random_loss
     least = min(losses)
     if as_json:
         figures = {"loss": least, "random_loss": at_random, "losses": losses}
-        print_json({"selector": selector, "weights": str(out), "seed": seed} | figures)
+        print_json({"selector": selector, "weights": str(out), "seed": rest["seed"]} | figures)
         return
     lines = [
         f"Trained {selector} for {len(losses)} rounds, and kept round {losses.index(least) + 1}.",

@@ -1,14 +1,15 @@
 """The papers' comparisons, rebuilt: `python -m tests.benchmarks.papers [PART ...]`.
 
 The parts are `fixed` and `learned` (replays of selectors without and with trained networks),
-`simulation` and `dlcat`. Every finished cell is saved, so a run can be stopped and resumed.
+`simulation`, and DL-CAT's `losses` and `new-items`. Every finished cell is saved, so a run can be
+stopped and resumed.
 """
 
 import argparse
-import importlib
 import json
 import time
 from functools import cache
+from itertools import product
 from pathlib import Path
 from urllib.parse import quote
 
@@ -20,9 +21,10 @@ from catsdk.studies.replay.fitting import build_test, fit_model
 from catsdk.studies.replay.method import Method
 from catsdk.studies.replay.sitting import sit
 from catsdk.studies.replay.split import Split
+from tests.benchmarks.timing import print_head, print_row
 from tests.support import ROOT, SHARED, random_bank
 
-PARTS = "fixed", "learned", "simulation", "dlcat"
+PARTS = "fixed", "learned", "simulation", "losses", "new-items"
 LOGS = "eedi2020", "assist2009"
 STEPS = 5, 10, 20
 MODELS = {"2pl": "2pl,prior_width=0.7|1|1.5", "mirt": "mirt", "neuralcdm": "neuralcdm"}
@@ -62,17 +64,25 @@ class Shelf:
 
     def bytes(self, name, make=None):
         """None where it is not there and there is no way to make it."""
-        path = self.folder / quote(name, safe=" ,=")
+        path = self._path(name)
         if make and not path.exists():
             started, partial = time.process_time(), path.with_name(f"{path.name}.partial")
             partial.write_bytes(make())
+            self._path(f"{name}.seconds").write_text(str(time.process_time() - started))
             partial.replace(path)
-            print(f"{name}: {time.process_time() - started:.1f} s", flush=True)
+            print(f"{name}: {self.seconds(name):.1f} s", flush=True)
         return path.read_bytes() if path.exists() else None
 
     def cell(self, name, make=None):
         content = self.bytes(f"{name}.json", make and (lambda: json.dumps(make()).encode()))
         return content and json.loads(content)
+
+    def seconds(self, name):
+        """The CPU time that it took to make."""
+        return float(self.bytes(f"{name}.seconds") or "nan")
+
+    def _path(self, name):
+        return self.folder / quote(name, safe=" ,=")
 
 
 @cache
@@ -98,13 +108,19 @@ def bank_of(shelf, log, seed, model):
     )
 
 
+def weights_name(log, seed, method):
+    """Methods that differ only in how they use the weights share them."""
+    training = "".join(f",train.{key}={value}" for key, value in method.training.items())
+    return f"weights {log} {seed} {method.model.name}:{method.selector}{training}"
+
+
 def built(shelf, log, seed, method, **design):
     """The test, with weights that are trained once."""
     split, bank = split_of(log, seed), bank_of(shelf, log, seed, method.partition(":")[0])
     method, files = Method.of(method), {}
     if method.trained:
         files["weights"] = shelf.bytes(
-            f"weights {log} {seed} {method.label}",
+            weights_name(log, seed, method),
             lambda: next(iter(build_test(split, bank, method).attachments.values())),
         )
     keys = method.keys(STEPS[-1], "weights" if files else None)
@@ -140,48 +156,38 @@ def simulation_cell(shelf, selector, condition):
         shelf.cell(f"simulation {selector} {condition}", make)
 
 
-def print_row(*cells):
-    print("| " + " | ".join(map(str, cells)) + " |")
+def runs(shelf, log, seeds, method):
+    """The method's finished cells, by seed."""
+    cells = {seed: shelf.cell(f"replay {log} {seed} {method}") for seed in range(seeds)}
+    return {seed: cell for seed, cell in cells.items() if cell}
 
 
-def print_head(title, *columns):
-    print(f"\n{title}\n")
-    print_row(*columns)
-    print("|---" * len(columns) + "|")
+def mean(cells, metric):
+    return np.mean([cell[metric] for cell in cells], axis=0)
+
+
+def lead(own, other, step):
+    """In points of AUC, with its paired 95% interval, under the seeds that both have."""
+    leads = np.array(
+        [100 * (own[s]["auc"][step] - other[s]["auc"][step]) for s in own if s in other]
+    )
+    margin = f" ± {metrics.margin(leads):.2f}" if len(leads) > 1 else ""
+    return f"{leads.mean():+.2f}{margin}" if leads.any() else ""
 
 
 def print_replays(shelf, log, seeds):
-    def runs(method):
-        cells = {seed: shelf.cell(f"replay {log} {seed} {method}") for seed in range(seeds)}
-        return {seed: cell for seed, cell in cells.items() if cell}
-
-    def mean(cells, metric):
-        return np.mean([cell[metric] for cell in cells], axis=0)
-
-    def lead(own, other, step):
-        """In points of AUC, under the seeds that both have."""
-        leads = 100 * np.array([own[s]["auc"][step] - other[s]["auc"][step] for s in own])
-        margin = f" ± {metrics.margin(leads):.2f}" if len(leads) > 1 else ""
-        return f"{leads.mean():+.2f}{margin}" if own != other else ""
-
-    if not (baseline := runs(BASELINE)):
+    if not (baseline := runs(shelf, log, seeds, BASELINE)):
         return
     examinees = mean(baseline.values(), "examinees")
     print_head(
         f"{log}: {mean(baseline.values(), 'items'):,.0f} items, {examinees:.0f} test examinees",
         *("Method", "Seeds", *(f"At {step}" for step in STEPS)),
-        *(
-            "Over random at 10",
-            "Over FSI at 10",
-            "Over FSI at 20",
-            "Items needed",
-            "Coverage at 10",
-        ),
+        *("Over random at 5", "at 10", "Over FSI at 10", "at 20", "Items needed", "Coverage"),
     )
     for model, selectors in FIXED.items():
-        at_random = runs(f"{model}:random")
+        at_random = runs(shelf, log, seeds, f"{model}:random")
         for method in (f"{model}:{selector}" for selector in (*selectors, *LEARNED)):
-            found = runs(method)
+            found = runs(shelf, log, seeds, method)
             if not (own := {s: found[s] for s in found if s in baseline and s in at_random}):
                 continue
             accuracy, auc = (100 * mean(own.values(), name) for name in ("accuracy", "auc"))
@@ -189,7 +195,8 @@ def print_replays(shelf, log, seeds):
             needed = metrics.steps_to_reach(auc, level)
             print_row(
                 *(f"`{method}`", len(own), *(f"{accuracy[t]:.1f} / {auc[t]:.1f}" for t in STEPS)),
-                *(lead(own, at_random, 10), lead(own, baseline, 10), lead(own, baseline, 20)),
+                *(lead(own, at_random, step) for step in (5, 10)),
+                *(lead(own, baseline, step) for step in (10, 20)),
                 "more" if needed is None else f"{needed:.1f}",
                 f"{mean(own.values(), 'coverage')[10]:.0%}",
             )
@@ -203,30 +210,50 @@ def print_simulations(shelf):
         print_row(f"`{selector}`", *texts)
 
 
+def print_training(shelf, seeds):
+    print_head("CPU seconds to train, on average", "Log", "Model", *LEARNED)
+    for log, model in product(LOGS, MODELS):
+        print_row(
+            log, model, *(training_seconds(shelf, log, seeds, f"{model}:{s}") for s in LEARNED)
+        )
+
+
+def training_seconds(shelf, log, seeds, method):
+    names = [weights_name(log, seed, Method.of(method)) for seed in runs(shelf, log, seeds, method)]
+    return f"{np.mean([shelf.seconds(name) for name in names]):.0f}" if names else ""
+
+
 def main():
+    from tests.benchmarks import dlcat  # it builds on this module
+
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help="Default: all. `tables` only prints.")
     parser.add_argument("--folder", default=ROOT / "build" / "papers")
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--models", nargs="+", default=list(MODELS), choices=MODELS)
+    parser.add_argument("--logs", nargs="+", default=LOGS, choices=LOGS)
+    parser.add_argument("--selectors", nargs="+", help="Replay only these.")
     options = parser.parse_args()
     parts, shelf = options.parts or PARTS, Shelf(options.folder)
     if unknown := set(parts) - {*PARTS, "tables"}:
         parser.error(f"there is no part {unknown.pop()}")
-    for seed in range(options.seeds):
-        for log in LOGS:
-            for model in options.models:
-                selectors = FIXED[model] * ("fixed" in parts) + LEARNED * ("learned" in parts)
-                for selector in selectors:
+    for seed, log in product(range(options.seeds), options.logs):
+        for model in options.models:
+            for selector in FIXED[model] * ("fixed" in parts) + LEARNED * ("learned" in parts):
+                if selector in (options.selectors or [selector]):
                     replay_cell(shelf, log, seed, f"{model}:{selector}")
-    for selector in (SIMULATED + LEARNED * ("learned" in parts)) * ("simulation" in parts):
-        for condition in CONDITIONS:
-            simulation_cell(shelf, selector, condition)
-    if "dlcat" in parts:
-        importlib.import_module("tests.benchmarks.dlcat")
+        for method in dlcat.VARIANTS * ("losses" in parts):
+            replay_cell(shelf, log, seed, method)
+        if "new-items" in parts:
+            dlcat.new_items_cell(shelf, log, seed)
+    for selector, condition in product((SIMULATED + LEARNED) * ("simulation" in parts), CONDITIONS):
+        simulation_cell(shelf, selector, condition)
     for log in LOGS:
         print_replays(shelf, log, options.seeds)
+        dlcat.print_variants(shelf, log, options.seeds)
+        dlcat.print_new_items(shelf, log, options.seeds)
     print_simulations(shelf)
+    print_training(shelf, options.seeds)
 
 
 if __name__ == "__main__":

@@ -73,6 +73,7 @@ def test_a_split_follows_the_protocol(seed, hidden):
         "2pl:becat,estimator=becat",
         "2pl:maat,train.rounds=1",
         "mirt,dimensions=2:dopt",
+        *(f"2pl:{name},train.rounds=1,train.round_size=64" for name in ("dlcat", "bobcat", "ncat")),
     ],
 )
 def test_hidden_answers_change_no_pick_and_no_prediction(method):

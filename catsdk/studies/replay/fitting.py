@@ -49,7 +49,7 @@ def build_test(
 def _descriptions(items: Bank, split: Split) -> Bank:
     """Parameters that came with the items may have been estimated from the test examinees."""
     known = (items[id_] for id_ in split.train.item_ids if id_ in items)
-    blank = {"model": None, "parameters": {}, "status": "live"}
+    blank: dict[str, Any] = {"model": None, "parameters": {}, "status": "live"}
     described: tuple[Item, ...] = tuple(item.model_copy(update=blank) for item in known)
     return Bank(items=described, stimuli=items.stimuli)
 

@@ -1,6 +1,5 @@
 """One built test, given to held-out examinees through its own step loop."""
 
-import copy
 import time
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,10 +12,12 @@ from catsdk.arrays import Bools, Floats, Ints
 from catsdk.bank import Bank
 from catsdk.bank.responses import Responses
 from catsdk.engine.adaptive_test import AdaptiveTest
+from catsdk.engine.loop import StepLoop
 from catsdk.errors import DesignError
-from catsdk.plugin.cohort import Cohort, Pool
+from catsdk.plugin.cohort import Cohort
 from catsdk.plugin.draws import examinee_keys, uniform
 from catsdk.plugin.laplace import traits_per_point
+from catsdk.plugin.strategies import Selector, Setting
 from catsdk.studies import metrics
 from catsdk.studies.replay.split import Holdout
 
@@ -122,8 +123,8 @@ def sit(
     alike = np.argsort([len(row.items) for row in offered], kind="stable")  # so less is padding
     for start in range(0, len(alike), _COHORT):
         members = alike[start : start + _COHORT]
-        tables = (_Table.stack([rows[n] for n in members]) for rows in (offered, hidden))
-        group = _Group(test, *tables, imagined)
+        shown, kept = (_Table.stack([rows[n] for n in members]) for rows in (offered, hidden))
+        group = _Group(test, shown, kept, imagined)
         picks[members], spent = group.sit(keys[members], chances, knowing)
         seconds += spent
     return Sitting(test.bank, holdout, picks, chances, seconds)
@@ -138,9 +139,9 @@ class _Group:
 
     def sit(self, keys: np.ndarray, chances: Floats, knowing: bool) -> tuple[Ints, float]:
         """The picks and the seconds that they took. The predictions go into `chances`."""
-        loop = copy.copy(self.test.loop)
+        loop = self.test.loop
         if knowing:
-            loop.choose = self._choose_knowing
+            loop = StepLoop(loop.scorer, _Knowing(loop.setting, self.offered, self.hidden))
         cohort = loop.start(keys, candidates=self.offered.items)
         cohort.numbers = np.arange(len(keys))
         picks, seconds = np.full((len(keys), len(chances) - 1), -1), 0.0
@@ -176,17 +177,23 @@ class _Group:
         spare = chances.shape[1] - found.shape[2]
         chances[entries[items >= 0]] = np.pad(found[items >= 0], [(0, 0), (0, spare)])
 
-    def _choose_knowing(self, cohort: Cohort, pool: Pool) -> Ints:
-        """The item whose true answer leaves the least log loss on the hidden answers."""
-        fits = np.zeros((len(cohort), self.offered.items.shape[1]))
+
+class _Knowing(Selector):
+    """The upper bound. An item's utility is the hidden answers' log-likelihood after its true
+    answer."""
+
+    def __init__(self, setting: Setting, offered: _Table, hidden: _Table) -> None:
+        super().__init__(setting, None)
+        self._offered, self._hidden = offered, hidden
+
+    def utilities(self, cohort: Cohort, items: Ints) -> Floats:
+        fits = np.zeros((len(cohort), items.shape[1]))
         for row, number in enumerate(cohort.numbers):
-            offered, hidden = self.offered.items[number] >= 0, self.hidden.items[number] >= 0
-            if offered.any() and hidden.any():
-                after = cohort.belief.take(np.full(offered.sum(), row))
-                after.update(
-                    self.offered.items[number, offered], self.offered.scores[number, offered]
-                )
-                chances = after.predict(self.hidden.items[None, number, hidden])
-                given = chances[:, np.arange(hidden.sum()), self.hidden.scores[number, hidden]]
-                fits[row, offered] = np.log(np.maximum(given, 1e-300)).sum(axis=1)
-        return pool.best(cohort, self.offered.items[cohort.numbers], fits)
+            if (hidden := self._hidden.items[number] >= 0).any():
+                tried, places = np.unique(items[row % len(items)], return_inverse=True)
+                after = cohort.belief.take(np.full(len(tried), row))
+                after.update(tried, self._offered.scores_of(np.array([number]), tried))
+                chances = after.predict(self._hidden.items[None, number, hidden])
+                given = chances[:, np.arange(hidden.sum()), self._hidden.scores[number, hidden]]
+                fits[row] = np.log(np.maximum(given, 1e-300)).sum(axis=1)[places]
+        return fits

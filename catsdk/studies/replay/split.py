@@ -72,7 +72,7 @@ class Split:
         kept = responses.where(common[responses.items])
         kept = Responses(
             kept.examinee_ids,
-            [responses.item_ids[item] for item in np.flatnonzero(common)],
+            [responses.item_ids[item] for item in np.flatnonzero(common).tolist()],
             kept.examinees,
             (common.cumsum(dtype=np.int32) - 1)[kept.items],
             kept.scores,

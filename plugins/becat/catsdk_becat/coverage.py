@@ -26,11 +26,11 @@ class CoverageOptions(Schema):
     estimates: int = Field(3, ge=1, le=3)
     """m: the worst case runs over the estimate, then one above it, then one below."""
     radius: float = Field(1, ge=0, le=10)
-    """How many standard errors away those two are."""
+    """How many standard errors from the estimate the other two lie."""
     exact_up_to: int = Field(2000, ge=0)
-    """A bank with more live items is covered through a weighted sample,"""
+    """A bank with more live items is covered through a weighted sample."""
     sample: int = Field(512, ge=1)
-    """of this size."""
+    """The size of that sample of a large bank."""
 
 
 class Coverage:
@@ -72,7 +72,7 @@ class Coverage:
         """γ, as the share of the bank that is nearest each item given, and the mean difference
         that is left, which bounds the error of the gradient (Eq. 17)."""
         apart = differences(*(self._gradients(abilities, own) for own in (given, self.items)))
-        shares = np.bincount(apart.argmin(axis=0), self.shares, minlength=len(given))
+        shares: np.ndarray = np.bincount(apart.argmin(axis=0), self.shares, minlength=len(given))
         return shares, float(apart.min(axis=0) @ self.shares)
 
     def _signatures(self) -> Floats:

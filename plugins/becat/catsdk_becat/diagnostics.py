@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from catsdk import Bank, DataError
-from catsdk.plugin import TINY, Belief, Measurement, listed, measure
+from catsdk.plugin import TINY, Belief, Floats, Measurement, listed, measure
 from catsdk_becat.coverage import Coverage, CoverageOptions
 
 
@@ -54,7 +54,8 @@ def diagnose(
         entries = 0, np.arange(of.length), of.scores[0]
         return -slopes[entries] / np.maximum(chances[entries], TINY)[:, None]
 
-    target, error = here + belief.se * coverage.per_point, None
+    target: Floats = here + belief.se * coverage.per_point
+    error = None
     if full_responses is not None:
         full = _belief(measurement, full_responses)
         target = full.traits

@@ -27,7 +27,9 @@ class BobcatTrainer(Learner):
 
     class Options(LearningOptions):
         gradient: Literal["approximate", "unbiased"] = "approximate"
+        """The straight-through estimator, or the score-function one with PPO."""
         width: int = Field(256, ge=1, le=1024)
+        """The units in each hidden layer."""
         batch: int = Field(128, ge=2, le=1024)
         round_size: int = Field(2048, ge=1, le=1_000_000)
         learning_rate: float = Field(0.002, gt=0, le=1)

@@ -1,5 +1,6 @@
 """Algorithm 1: label the candidates that rank highest by trying each, then learn their order."""
 
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -15,6 +16,8 @@ from catsdk.plugin import Floats, Ints, TrainingTask
 from catsdk_dlcat.losses import LISTWISE, Penalty, pairwise
 
 _SIGMOID_GAIN = 4  # the sigmoid's slope is a quarter
+# An untrained network may rank all the good items last, where they would never get a label.
+_WARM_UP = 0.1  # so for this share of the training, the items to label are drawn at random
 _POPULATION_DRAWS = 2000
 _PREDICTIONS_AT_ONCE = 1 << 15
 
@@ -26,12 +29,19 @@ class DlcatTrainer(Learner):
         batch: int = Field(128, ge=1, le=1024)
         round_size: int = Field(2048, ge=1, le=1_000_000)
         labelled_steps: int = Field(2, ge=1)
+        """At how many of a test's steps the candidates are labelled and learned from."""
         width: int = Field(8, ge=1, le=256)
+        """The units in each hidden layer."""
         labelled_share: float = Field(0.4, gt=0, le=1)
+        """The share of the candidates, from the highest ranked down, that get a label."""
         loss: Literal["pairwise", "listmle", "listnet", "setrank"] = "pairwise"
+        """The paper's pairwise rank loss, or one of its three listwise rivals."""
         penalty: Penalty = "(q-j)k"
+        """The pairwise loss's weight on the places j and k of a list of q items."""
         margin: float = Field(0.1, ge=0, lt=1)
+        """How far the better item of a pair must lead. The paper has 0."""
         by_gap: bool = True
+        """Whether a pair counts by the gap between its labels. In the paper it does not."""
 
         @field_validator("penalty", mode="before")
         @classmethod
@@ -64,7 +74,7 @@ class DlcatTrainer(Learner):
         return self._logits(sitting.belief.traits, sitting.offered.items)
 
     def learn(self, sitting: Sitting, done: float) -> None:
-        for _ in sitting.play(self.length, self._learn_ranking):
+        for _ in sitting.play(self.length, partial(self._learn_ranking, done < _WARM_UP)):
             pass
 
     def export(self) -> Arrays:
@@ -78,13 +88,17 @@ class DlcatTrainer(Learner):
         second = first.sigmoid() @ w["second"] + w["second_bias"]
         return second.sigmoid() @ w["output"] + w["output_bias"]
 
-    def _learn_ranking(self, sitting: Sitting) -> Floats:
+    def _learn_ranking(self, warming_up: bool, sitting: Sitting) -> Floats:
         """One examinee's lists share their luck, so each step labels only some examinees."""
         options, utilities, left = self.options, self.utilities(sitting), sitting.open.sum(axis=1)
         turn = (np.arange(len(left)) + sitting.belief.length) % self.length < options.labelled_steps
         if len(rows := np.flatnonzero(turn & (left >= 2))):
             sizes = np.ceil(options.labelled_share * left[rows, None]).clip(min=2)
-            ranked = np.where(sitting.open[rows], -utilities[rows], np.inf).argsort(axis=1)
+            chosen = sitting.open[rows]
+            if warming_up:
+                draws = np.where(chosen, self.rng.random(chosen.shape), np.inf)
+                chosen = draws.argsort(axis=1).argsort(axis=1) < sizes
+            ranked = np.where(chosen, -utilities[rows], np.inf).argsort(axis=1)
             columns = ranked[:, : int(sizes.max())]
             listed = np.arange(columns.shape[1]) < sizes
             errors = np.zeros(listed.shape)

@@ -23,15 +23,19 @@ _VALIDATED_AT_ONCE = 256
 
 class LearningOptions(Schema):
     length: int = Field(20, ge=1, le=200)
-    """The items in a test."""
+    """The items in a training test."""
     rounds: int = Field(20, ge=1, le=100_000)
+    """The most rounds of training. Each ends with a validation."""
     patience: int = Field(6, ge=1)
     """Stop after this many rounds without a better validation loss."""
     round_size: int = Field(512, ge=1, le=1_000_000)
     """The tests that are sat in a round, by examinees drawn from the log."""
     validation_size: int = Field(1024, ge=1, le=100_000)
+    """The tests that are sat in a validation."""
     batch: int = Field(32, ge=1, le=1024)
+    """The tests that are sat at once."""
     learning_rate: float = Field(0.001, gt=0, le=1)
+    """That of Adam."""
     hidden_share: float = Field(0.5, gt=0, lt=1)
     """The share of an examinee's answers that is held out, to judge the picks among the rest."""
     most_answers: int = Field(200, ge=4, le=2000)

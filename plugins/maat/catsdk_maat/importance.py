@@ -19,12 +19,19 @@ class Importance(Trainer):
 
     class Options(Schema):
         dimensions: int = Field(20, ge=1, le=1000)
+        """The size of an item's embedding."""
         negatives: int = Field(10, ge=1, le=100)
+        """The random answers that each pair of answers is contrasted with."""
         neighbours: int = Field(10, ge=1, le=1000)
+        """How many of its nearest items an item's density is taken over."""
         gamma: float = Field(0.1, gt=0)
+        """Two items' similarity is exp(-gamma × distance)."""
         rate: float = Field(0.025, gt=0, le=0.5)
+        """The first round's learning rate. It falls evenly."""
         rounds: int = Field(10, ge=1, le=10_000)
+        """The most passes over the log."""
         patience: int = Field(2, ge=1)
+        """Stop after this many rounds without a better validation loss."""
 
     def train(self) -> Trained:
         task, options = self.task, self.options

@@ -30,11 +30,11 @@ class Maat(Selector):
 
     class Options(Schema):
         shortlist: int = Field(10, ge=1)
-        """With 1, quality alone decides."""
+        """How many items of most model change coverage chooses among. With 1, quality alone."""
         weights: str | None = None
         """The concepts' importance, from `catsdk train maat`."""
         importance: dict[str, NonNegativeFloat] = Field(default_factory=dict)
-        """The same, stated by concept. It overrides the file."""
+        """The concepts' importance, stated by name. It overrides `weights`."""
 
     def __init__(self, setting: Setting, options: Any) -> None:
         super().__init__(setting, options)

@@ -49,7 +49,7 @@ class _Search:
         right = np.bincount(responses.items, responses.scores) + 0.5
         self.values = self.shares.copy()
         self.values[:, 0] = np.log(right / (np.bincount(responses.items) + 1 - right))
-        self.covariance = np.eye(count)
+        self.covariance: Floats = np.eye(count)
         if self.concepts:
             self.covariance += _START_CORRELATION * (1 - self.covariance)
         else:
@@ -106,7 +106,7 @@ class _Search:
         ids, free = self.task.responses.item_ids, np.flatnonzero(~self.task.fixed)
         falling = free[slopes[free] @ covariance @ weights <= 0]
         return Estimates(
-            {ids[j]: dict(zip(names, rows[j, :-1].tolist(), strict=True)) for j in free},
+            {ids[j]: dict(zip(names, rows[j, :-1].tolist(), strict=True)) for j in free.tolist()},
             convergence,
             shared,
             population=population,
@@ -123,7 +123,7 @@ class _Search:
             return np.zeros(self.values.shape), np.full(width, _FLAT_VARIANCE)
         groups = np.minimum(np.arange(width), 1 if self.concepts else width)
 
-        def pooled(terms: Floats) -> Floats:
+        def pooled(terms: np.ndarray) -> np.ndarray:
             return np.bincount(groups, terms.sum(axis=0))[groups]
 
         means = self.shares * pooled(self.values * self.shares) / pooled(self.shares**2)

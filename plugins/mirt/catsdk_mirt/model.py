@@ -18,6 +18,7 @@ class Mirt(SelfCalibratingModel):
         tolerance: float = Field(1e-5, gt=0)
         """Stop when a round moves the mean log-likelihood of an answer by less than this."""
         max_iterations: int = Field(300, ge=1, le=100_000)
+        """The most rounds of EM."""
 
     @classmethod
     def measurement(cls, bank: Bank, precision: Precision) -> MirtMeasurement:

@@ -38,19 +38,24 @@ class NcatTrainer(Learner):
 
     class Options(LearningOptions):
         embedding: int = Field(32, ge=1, le=512)
+        """The size of an item's embedding."""
         inner_width: int = Field(64, ge=1, le=2048)
+        """The units of the feed-forward networks after attention."""
         width: int = Field(128, ge=1, le=1024)
+        """The units of the last hidden layer."""
         batch: int = Field(64, ge=1, le=1024)
         round_size: int = Field(1024, ge=1, le=1_000_000)
         hidden_share: float = Field(0.3, gt=0, lt=1)
         discount: float = Field(0.8, ge=0, lt=1)
+        """How much the next step's reward counts, beside this one's."""
         memory: int = Field(50_000, ge=1, le=10_000_000)
         """How many steps are remembered."""
         updates: int = Field(4, ge=1, le=1000)
         """How many steps of Adam follow each batch of tests."""
         replayed: int = Field(256, ge=1, le=4096)
-        """How many remembered steps each of those learns from."""
+        """How many remembered steps each step of Adam learns from."""
         target_period: int = Field(50, ge=1)
+        """The steps of Adam between refreshes of the target network."""
 
     def __init__(self, task: TrainingTask, options: Any) -> None:
         self.item_ids, self._rows = trained_rows(self.selector, task)
@@ -64,7 +69,7 @@ class NcatTrainer(Learner):
         options = self.options
         sizes = {"2": 2, "J": self.measurement.live.sum(), "E": options.embedding}
         sizes |= {"I": options.inner_width, "H": options.width}
-        arrays = {}
+        arrays: Arrays = {}
         for name, axes in (SHAPES | {"common": "H", "common_bias": ""}).items():
             shape = [sizes[axis] for axis in axes]
             if name in ("items", "blank"):

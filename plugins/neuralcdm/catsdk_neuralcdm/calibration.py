@@ -66,7 +66,7 @@ class _Training(nn.Module):
                 zip(self.network.weights, self.network.biases, strict=True)
             )
         ]
-        optimiser = torch.optim.Adam(groups, options.rate, fused=True)  # type: ignore[arg-type]
+        optimiser = torch.optim.Adam(groups, options.rate, fused=True)
         schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, options.steps)
         posteriors = [part for part in self.modules() if isinstance(part, Normals)]
         batch, bounds = max(min(count, 1024), count // _BATCHES), []

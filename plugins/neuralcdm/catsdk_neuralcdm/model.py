@@ -16,11 +16,15 @@ class NeuralCdm(SelfCalibratingModel):
 
     class CalibrationOptions(Schema):
         first_layer: Width = 128
+        """The units of the first hidden layer."""
         second_layer: Width = 64
+        """The units of the second hidden layer."""
         correlated: bool = True
         """Whether an answer on one concept says something about the others."""
         steps: int = Field(1500, ge=10, le=10_000_000)
+        """The steps of Adam."""
         rate: float = Field(0.05, gt=0, le=1)
+        """Adam's learning rate."""
 
     @classmethod
     def measurement(cls, bank: Bank, precision: Precision) -> NeuralMeasurement:
