@@ -41,20 +41,13 @@ class Responses:
         table = np.asarray(matrix)
         if table.ndim != 2 or table.dtype.kind not in "biuf":
             raise DataError("responses must be a table of numbers, examinees by items")
-        examinee_ids, item_ids = (
-            [str(id_) for id_ in (range(1, size + 1) if ids is None else ids)]
-            for ids, size in zip((examinee_ids, item_ids), table.shape, strict=True)
-        )
-        if (len(set(examinee_ids)), len(set(item_ids))) != table.shape:
-            raise DataError(f"a table of shape {table.shape} needs one id for each row and column")
-        given = (table != -1) & ~np.isnan(table)
-        scores = table[given]
-        most = limits.ITEM_CATEGORIES.most - 1
-        if (bad := scores[(scores < 0) | (scores > most) | (scores != scores.round())]).size:
-            raise DataError(f"scores are whole numbers from 0 to {most}, not {bad[0]}")
-        examinees = np.repeat(np.arange(len(table), dtype=np.int32), given.sum(axis=1))
-        items = np.broadcast_to(np.arange(table.shape[1], dtype=np.int32), table.shape)[given]
-        return cls(examinee_ids, item_ids, examinees, items, scores.astype(np.int8))
+        rows, columns = table.shape
+        ids = _ids(examinee_ids, rows, "row"), _ids(item_ids, columns, "column")
+        scores, examinees = _as_scores(table), np.arange(rows, dtype=np.int32)
+        items = np.broadcast_to(np.arange(columns, dtype=np.int32), table.shape)
+        if (given := scores >= 0).all():
+            return cls(*ids, examinees.repeat(columns), items.flatten(), scores.ravel())
+        return cls(*ids, examinees.repeat(given.sum(axis=1)), items[given], scores[given])
 
     @property
     def offsets(self) -> NDArray[np.int64]:
@@ -73,3 +66,24 @@ class Responses:
         if unknown := [item_id for item_id in self.item_ids if item_id not in bank]:
             raise DataError(f"the responses name items that the bank lacks: {listed(unknown)}")
         return np.array([bank.position(item_id) for item_id in self.item_ids], dtype=np.int64)
+
+
+def _ids(given: Sequence[str] | None, count: int, noun: str) -> list[str]:
+    if given is None:
+        return [f"{number}" for number in range(1, count + 1)]
+    ids = list(map(str, given))
+    if not len(ids) == len(set(ids)) == count:
+        raise DataError(f"the table needs one id for each {noun}: {count:,} different ones")
+    return ids
+
+
+def _as_scores(table: NDArray[Any]) -> NDArray[np.int8]:
+    """With -1 for not given."""
+    if table.dtype.kind == "f":
+        table = np.where(np.isnan(table), -1, table)
+    with np.errstate(invalid="ignore"):
+        scores = table.astype(np.int8)
+    most = limits.ITEM_CATEGORIES.most - 1
+    if (bad := (scores != table) | (scores < -1) | (scores > most)).any():
+        raise DataError(f"scores are whole numbers from 0 to {most}, not {table[bad][0]}")
+    return scores
