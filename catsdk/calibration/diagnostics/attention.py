@@ -23,7 +23,9 @@ def wrong_keys(distractors: pl.DataFrame, alpha: float) -> Iterator[Finding]:
         key=pl.col("response").filter(is_top).str.join(", "),
         key_ability=pl.col("ability").filter(is_top).mean(),
     )
-    for row in rivals.filter(discoveries(rivals["p"], alpha)).iter_rows(named=True):
+    # A miskeyed easy item leaves too few with the top score for a p that passes among many items.
+    outvoted = (pl.col("share") > 0.5) & (pl.col("p") < alpha / 2)
+    for row in rivals.filter(discoveries(rivals["p"], alpha) | outvoted).iter_rows(named=True):
         yield _about(
             row,
             "error",

@@ -32,6 +32,12 @@ def test_wrong_keys_are_found_with_the_right_option_and_from_scores_alone(design
     assert all("who answered C are abler" in f.message for f in found.findings[:2])
 
 
+def test_a_wrong_key_is_found_on_an_item_that_nearly_everyone_can_answer():
+    bank = with_options(bank_of((1.2, -3.5), *((1.4, b) for b in np.linspace(-2, 2, 60))))
+    found = monitor(bank, sit_with_wrong_keys(bank, "dense", {"q0"}, 700))
+    assert "who answered C are abler" in found.findings[0].message
+
+
 @pytest.mark.parametrize("design", DESIGNS)
 def test_a_sound_bank_seldom_has_a_finding(design):
     banks = [with_options(random_bank(40, "2pl 3pl", seed)) for seed in range(10)]
