@@ -1,4 +1,4 @@
-"""Calibration beside the peer: python -m tests.benchmarks.calibration [peer|largest]"""
+"""Calibration beside the peer: python -m tests.benchmarks.calibration [peer|scoring|largest]"""
 
 import resource
 import sys
@@ -11,7 +11,10 @@ import numpy as np
 from scipy.special import expit
 
 import catsdk
-from tests.benchmarks.timing import cpu_seconds
+from tests.benchmarks.diagnostics import peer_model
+from tests.benchmarks.timing import cpu_seconds, print_head, print_row
+from tests.sitting import full_matrix
+from tests.support import random_bank
 
 CASES = [  # model, examinees, items, share answered, the ratio to reach
     ("2pl", 10_000, 50, 1, 4),
@@ -21,6 +24,11 @@ CASES = [  # model, examinees, items, share answered, the ratio to reach
     ("2pl", 300, 12, 1, 2),
     ("2pl", 60_000, 120, 0.5, 2),
     ("gpcm", 2_000, 15, 1, 2),
+]
+SCORING_CASES = [  # model, examinees, items, estimator
+    ("2pl", 100_000, 40, "eap"),
+    ("grm", 100_000, 20, "eap"),
+    *(("2pl", 2_000, 40, estimator) for estimator in ("eap", "map", "ml", "wle")),
 ]
 
 
@@ -74,18 +82,45 @@ def one_run(model, shape, seed, errors):
 
 
 def beside_the_peer():
-    """The mean of five data sets, then one of them with standard errors."""
+    print_head(
+        "Calibration, the mean of five data sets; with standard errors, the first of them",
+        *("Data", "CPU s", "Peer", "Ratio", "Target", "RMSE of a (peer)", "RMSE of b (peer)"),
+        *("With standard errors", "Ratio"),
+    )
     for model, *shape, target in CASES:
         for fit in ours, peer:  # loads the compiled code
             fit(simulated(model, 300, 5, 1)[0], model, errors=True)
         runs = [one_run(model, shape, seed, errors=False) for seed in range(1, 6)]
         (mine, my_a, my_b), (theirs, their_a, their_b) = np.mean(runs, axis=0)
         (my_full, *_), (their_full, *_) = one_run(model, shape, 1, errors=True)
-        print(
-            f"{model} {shape[0]:,} x {shape[1]:,}, {shape[2]:.0%} answered: {mine:.3f} s, "
-            f"peer {theirs:.3f} s, {theirs / mine:.1f}x (target {target}x); "
-            f"error of a {my_a:.4f}, peer {their_a:.4f}; of b {my_b:.4f}, peer {their_b:.4f}; "
-            f"with standard errors {my_full:.3f} s, {their_full / my_full:.1f}x"
+        print_row(
+            f"{model} {shape[0]:,} × {shape[1]:,}, {shape[2]:.0%} answered",
+            *(f"{mine:.3f}", f"{theirs:.3f}", f"{theirs / mine:.1f}×", f"{target}×"),
+            *(f"{my_a:.4f} ({their_a:.4f})", f"{my_b:.4f} ({their_b:.4f})"),
+            *(f"{my_full:.3f}", f"{their_full / my_full:.1f}×"),
+        )
+
+
+def scoring():
+    """Ours includes the conversion of the matrix that the peer takes as it is."""
+    from mirt import fscores
+
+    print_head("Scoring", "Data", "Estimator", "CPU s", "Peer", "Ratio", "RMSE (peer)")
+    for model, examinees, items, estimator in SCORING_CASES:
+        bank, rng = random_bank(items, model), np.random.default_rng(1)
+        theta = rng.normal(size=examinees)
+        matrix, ids = full_matrix(bank, theta, rng), [item.id for item in bank]
+
+        def score(bank=bank, matrix=matrix, ids=ids, estimator=estimator):
+            responses = catsdk.Responses.from_matrix(matrix, ids)
+            return catsdk.score(bank, responses, estimator=estimator).columns["theta"]
+
+        mine, found = cpu_seconds(score)
+        theirs, fitted = cpu_seconds(partial(fscores, peer_model(bank), matrix, estimator.upper()))
+        print_row(
+            f"{model} {examinees:,} × {items}",
+            *(estimator, f"{mine:.3f}", f"{theirs:.3f}", f"{theirs / mine:.1f}×"),
+            f"{rmse(found, theta):.4f} ({rmse(fitted.theta, theta):.4f})",
         )
 
 
@@ -106,6 +141,10 @@ def largest(examinees=220_000, items=27_613, answers=19_000_000):
     ids = [[str(number) for number in range(count)] for count in (examinees, items)]
     responses = catsdk.Responses(*ids, *map(np.concatenate, zip(*parts, strict=True)))
     del parts
+    print_head(
+        f"2PL on {len(responses):,} answers of {examinees:,} examinees to {items:,} items",
+        *("Standard errors", "CPU s", "Wall s", "Peak GB", "RMSE of a", "RMSE of b", "Converged"),
+    )
     for errors in False, True:
         work = partial(catsdk.calibrate, responses, "2pl", standard_errors=errors)
         started = time.perf_counter()
@@ -113,15 +152,15 @@ def largest(examinees=220_000, items=27_613, answers=19_000_000):
         live = [item for item in result.bank if item.status == "live"]
         places = [int(item.id) for item in live]
         found_a, found_b = ([item.parameters[name] for item in live] for name in "ab")
-        print(
-            f"{result.headline}, standard errors {errors}: {seconds:.0f} s CPU, "
-            f"{time.perf_counter() - started:.0f} s wall, "
-            f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.2f} GB at most; "
-            f"error of a {rmse(found_a, a[places]):.3f}, of b {rmse(found_b, b[places]):.3f}. "
-            f"{result.convergence.note}"
+        print_row(
+            *(errors, f"{seconds:.0f}", f"{time.perf_counter() - started:.0f}"),
+            f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9:.2f}",
+            *(f"{rmse(found_a, a[places]):.3f}", f"{rmse(found_b, b[places]):.3f}"),
+            result.convergence.converged,
         )
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["peer", "largest"]:
-        {"peer": beside_the_peer, "largest": largest}[part]()
+    parts = {"largest": largest, "peer": beside_the_peer, "scoring": scoring}
+    for part in sys.argv[1:] or parts:  # the largest first, so that the peak is its own
+        parts[part]()

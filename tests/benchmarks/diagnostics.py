@@ -9,7 +9,7 @@ from mirt.utils.empirical import mantel_haenszel
 
 import catsdk
 from catsdk.calibration.linking import rescale
-from tests.benchmarks.timing import cpu_seconds
+from tests.benchmarks.timing import cpu_seconds, print_head, print_row
 from tests.sitting import changed, full_matrix
 from tests.support import random_bank
 
@@ -90,14 +90,14 @@ def linking_tasks(items):
 
 
 def compare(title, tasks):
-    print(title)
     for task, ours, peer in tasks:
         own, theirs = (1000 * cpu_seconds(work, 5)[0] for work in (ours, peer))
-        print(f"  {task:20} {own:9.1f} ms   peer {theirs:9.1f} ms   {theirs / own:6.1f}×")
+        print_row(title, task, f"{own:.1f}", f"{theirs:.1f}", f"{theirs / own:.1f}×")
 
 
 if __name__ == "__main__":
+    print_head("Diagnostics and linking", "Data", "Task", "CPU ms", "Peer", "Ratio")
     for case in CASES:
         compare("{} {:,} × {:,}, {:.0%} answered".format(*case), response_tasks(*case))
     for size in 50, 2_000:
-        compare(f"linking {size:,} anchors", linking_tasks(size))
+        compare(f"{size:,} anchors", linking_tasks(size))

@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from catsdk import read_bank, read_responses, write_bank
-from tests.benchmarks.timing import cpu_seconds
+from tests.benchmarks.timing import cpu_seconds, print_head, print_row
 from tests.support import random_bank
 
 
@@ -25,7 +25,7 @@ def banks(folder, size):
         writing, _ = cpu_seconds(lambda path=path: write_bank(bank, path), repeats)
         reading, again = cpu_seconds(lambda path=path: read_bank(path), repeats)
         assert again == bank
-        print(f"{size:>9,} items, {ending:<8} read {reading:7.3f} s   write {writing:7.3f} s")
+        print_row(f"{size:,}", ending, f"{reading:.3f}", f"{writing:.3f}")
 
 
 def write_long(path, people, items, each):
@@ -49,19 +49,19 @@ def measure_responses(path):
     status = Path("/proc/self/status").read_text()  # getrusage would count the parent's peak too
     peak = int(re.search(r"VmHWM:\s*(\d+)", status)[1]) * 1024 / 1e9
     bare, _ = cpu_seconds(lambda: pl.read_csv(path, infer_schema=False), 1)
-    print(
-        f"{len(responses):>11,} responses, {path.stem}: {seconds:5.2f} s, peak {peak:.2f} GB "
-        f"(parsing alone: {bare:.2f} s)"
-    )
+    print_row(f"{len(responses):,}", path.stem, f"{seconds:.2f}", f"{bare:.2f}", f"{peak:.2f}")
 
 
 def main(quick):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
+        print_head("Bank files, in CPU seconds", "Items", "Format", "Read", "Write")
         for size in (500,) if quick else (500, 100_000):
             banks(folder, size)
         write_wide(folder / "wide.csv", 100_000, 50)
         write_long(folder / "long.csv", 10_000 if quick else 220_000, 27_613, 87)
+        print_head("Response files", "Answers", "Layout", "CPU s", "Parsing alone", "Peak GB")
+        sys.stdout.flush()
         for layout in "wide", "long":  # each in a process of its own, for its peak memory
             command = [sys.executable, "-m", __spec__.name, "--read", folder / f"{layout}.csv"]
             subprocess.run(command, check=True)

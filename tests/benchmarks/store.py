@@ -9,13 +9,12 @@ import tempfile
 import time
 from collections import defaultdict
 from contextlib import ExitStack
-from statistics import median
 
 import numpy as np
 from sqlalchemy import Column, Integer, MetaData, Table, Text
 
 from catsdk.store import Store
-from tests.benchmarks.timing import cpu_seconds
+from tests.benchmarks.timing import cpu_seconds, print_head, print_row
 from tests.postgres import Server, binaries
 from tests.support import random_bank
 
@@ -34,10 +33,10 @@ def time_bank(store, name, size):
     saving, _ = cpu_seconds(lambda: store.banks.save(bank, name), 1)
     editing, _ = cpu_seconds(lambda: store.banks.set_status(name, ["q7"], "retired"), 1)
     loading, _ = cpu_seconds(lambda: store.banks.load(name), 1)
-    print(f"  {size:,} items, CPU s: save {saving:.2f}, edit {editing:.3f}, load {loading:.2f}")
+    print_row(f"{size:,}", f"{saving:.2f}", f"{editing:.3f}", f"{loading:.2f}")
 
 
-def time_steps(workers, design, title):
+def time_steps(workers, design):
     """Sessions advance side by side, each answer on the next worker in turn."""
     rng, times, insert = np.random.default_rng(0), defaultdict(list), ROWS.insert()
 
@@ -57,24 +56,27 @@ def time_steps(workers, design, title):
         for number, state in enumerate(states):
             states[number] = timed(step, answer, state.id, state.item.id, int(rng.integers(2)))
             timed("row", commit_one_row)
-    shown = {"one row": times["row"], "step 5": times[5], "step 50": times[50]}
-    cells = (
-        f"{name} {median(w for w, _ in pairs) * 1e6:.0f} ({median(c for _, c in pairs) * 1e6:.0f})"
-        for name, pairs in shown.items()
-    )
-    print(f"    {title}, median µs, wall (CPU): {', '.join(cells)}")
+    medians = (np.median(times[kind], axis=0) * 1e6 for kind in ("row", 5, 50))
+    print_row(design, len(workers), *(f"{wall:.0f} ({cpu:.0f})" for wall, cpu in medians))
 
 
 def run(db):
     with Store(db) as store, Store(db) as second:
-        print(store.database.url.get_backend_name())
+        backend = store.database.url.get_backend_name()
         with store.database.write() as connection:
             ROWS.create(connection)
-        for size in 500, 100_000:
-            time_bank(store, name := f"bank{size}", size)
+        sizes = {f"bank{size}": size for size in (500, 100_000)}
+        print_head(f"A bank in {backend}, in CPU seconds", "Items", "Save", "Edit one", "Load")
+        for name, size in sizes.items():
+            time_bank(store, name, size)
+        print_head(
+            f"A stored answer in {backend}: median µs of wall time (and of CPU time)",
+            *("Bank", "Workers in turn", "Committing one row", "Step 5", "Step 50"),
+        )
+        for name in sizes:
             store.designs.save(name, name, {"selector": "fsi", "stop": {"max_items": LENGTH}})
-            time_steps([store], name, "one worker")
-            time_steps([store, second], name, "two in turn")
+            time_steps([store], name)
+            time_steps([store, second], name)
 
 
 if __name__ == "__main__":
