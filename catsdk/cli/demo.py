@@ -15,7 +15,7 @@ from catsdk.cli.output import json_option, print_json, print_table
 from catsdk.engine.result import Result
 from catsdk.store import Store
 
-_CLIENT, _LINK_HOURS = "catsdk-demo", 4
+_CLIENT = "catsdk-demo"
 
 
 @click.command("demo")
@@ -79,17 +79,17 @@ def command(
 def _serve(port: int, db: str | None, as_json: bool) -> None:
     with needing_service():
         from catsdk.service.core import Service, Settings
-        from catsdk.service.pages.links import console_link, invite
+        from catsdk.service.pages.links import LinkOptions, console_link, invite
         from catsdk.service.server import serve
 
-    settings = Settings(db=db, log_requests=False)
+    settings, terms = Settings(db=db, log_requests=False), LinkOptions()
     click.echo("Preparing the test; the first run also compiles the engine...", err=True)
 
     def announce(url: str) -> None:
         with closing(Service(settings)) as service:
             design = demo.store_placement_design(service.store).label
-            test = invite(service, url, design, _CLIENT, _LINK_HOURS * 3600).url
-            console = console_link(service, url, _CLIENT, _LINK_HOURS * 3600)
+            test = invite(service, url, design, _CLIENT, terms).url
+            console = console_link(service, url, _CLIENT, terms.expires_in)
         if as_json:
             print_json({"url": url, "design": design, "test": test, "console": console})
             return
@@ -98,7 +98,8 @@ def _serve(port: int, db: str | None, as_json: bool) -> None:
         click.echo(f"\nWatch it in the console:\n  {console}")
         click.echo(f"\nFor another sitting{where}:")
         click.echo(f"  catsdk link {design} --client {_CLIENT} --url {url}")
-        click.echo(f"\nThe links work on this computer for {_LINK_HOURS} hours. Stop with Ctrl-C.")
+        hours = terms.expires_in / 3600
+        click.echo(f"\nThe links work on this computer for {hours:g} hours. Stop with Ctrl-C.")
 
     serve(settings, port=port, announce=announce, log_level="warning")
 

@@ -4,6 +4,7 @@ from contextlib import closing
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from catsdk.cli.arguments import db_option
 from catsdk.cli.extras import needing_service
@@ -13,7 +14,8 @@ from catsdk.schema import refusing
 
 
 @click.command()
-@click.argument("design")
+@click.argument("design", required=False)
+@click.option("--session", metavar="ID", help="Instead, make a new link to this session.")
 @click.option("--examinee", "examinee_id", help="Who will sit it. A retake then has other items.")
 @click.option(
     "--url",
@@ -34,20 +36,38 @@ from catsdk.schema import refusing
 @click.option("--repeat-items", is_flag=True, help="Let a retake repeat items.")
 @db_option
 @json_option
-def command(url: str, hours: float, db: str | None, as_json: bool, **options: Any) -> None:
+def command(
+    design: str | None,
+    session: str | None,
+    url: str,
+    hours: float,
+    show_result: bool,
+    db: str | None,
+    as_json: bool,
+    **options: Any,
+) -> None:
     """Start a session of the stored DESIGN, and print the link that opens it in a browser."""
+    if (design is None) == (session is None):
+        raise click.UsageError("give either DESIGN or --session")
+    source = click.get_current_context().get_parameter_source
+    if session and any(source(name) == ParameterSource.COMMANDLINE for name in options):
+        raise click.UsageError("--session takes no options for starting a session")
     with needing_service():
         from catsdk.service.core import Service, Settings
-        from catsdk.service.pages.links import invite
+        from catsdk.service.pages.links import LinkOptions, invite, invite_again
 
     with refusing(CatError, "link"):
         settings = Settings(db=db, public_url=url)
+        terms = LinkOptions(expires_in=hours * 3600, show_result=show_result)
     with closing(Service(settings)) as service:
-        invitation = invite(service, url, seconds=hours * 3600, **options)
+        if session is None:
+            invitation = invite(service, url, str(design), terms=terms, **options)
+        else:
+            invitation = invite_again(service, url, session, terms)
     if as_json:
         print_json(invitation)
         return
     click.echo(f"The session is {invitation.session_id}.", err=True)
     if invitation.seconds_left is not None:
-        click.echo("Its time limit is running from now.", err=True)
+        click.echo("Its time limit is already running.", err=True)
     click.echo(invitation.url)

@@ -1,4 +1,5 @@
 import json
+import sys
 
 import pytest
 
@@ -41,3 +42,12 @@ def test_storing_again_changes_nothing_and_spares_a_bank_of_that_name():
         assert demo.store_demo_bank(store).label == "demo-3@1"
         assert [bank.label for bank in store.banks.list()] == ["demo@1", "demo-2@2", "demo-3@1"]
         assert store.banks.load("demo").items == own.items
+
+
+def test_without_the_service_it_names_the_libraries_to_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "catsdk.service.core", None)
+    advice = cli("demo", "--serve", fails=True).output.partition("-m pip install")[2]
+    assert "fastapi" in advice
+    assert "uvicorn" in advice
+    assert "catsdk" not in advice
+    assert "numpy" not in advice

@@ -1,10 +1,12 @@
 """Links to the pages for someone who holds the database, and so needs no key of their own."""
 
 import time
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
+from catsdk.errors import SessionError
 from catsdk.schema import Schema
+from catsdk.service.api.sessions import LinkOptions
 from catsdk.service.core import Service
 from catsdk.service.playable import check_playable
 from catsdk.store.keys import Key, Keys
@@ -20,26 +22,27 @@ class Invitation(Schema):
 
 
 def invite(
-    service: Service,
-    base_url: str,
-    design: str,
-    client: str,
-    seconds: float,
-    show_result: bool = True,
-    **opening: Any,
+    service: Service, base_url: str, design: str, client: str, terms: LinkOptions, **opening: Any
 ) -> Invitation:
     """Start a session that belongs to `client`, and make the link that opens it in the player."""
     check_playable(service.store.designs.test(design))
-    key = _key_of(service.keys, client, "deliver")
+    _key_of(service.keys, client, "deliver")  # a bad name is refused before any session begins
     state = service.store.sessions.start(design, owner=client, **opening)
-    token, expires = service.link(state.id, key.id, seconds, show_result, client)
-    return Invitation.model_validate(
-        {
-            "url": f"{base_url.rstrip('/')}/play#{token}",
-            "expires": expires,
-            "session_id": state.id,
-            "seconds_left": state.seconds_left,
-        }
+    return invite_again(service, base_url, state.id, terms)
+
+
+def invite_again(
+    service: Service, base_url: str, session_id: str, terms: LinkOptions
+) -> Invitation:
+    if (client := service.store.sessions.record(session_id).owner) is None:
+        raise SessionError("this session belongs to no client, so it can have no link")
+    key = _key_of(service.keys, client, "deliver")
+    token, expires = service.link(session_id, key.id, terms.expires_in, terms.show_result, client)
+    return Invitation(
+        url=f"{base_url.rstrip('/')}/play#{token}",
+        expires=datetime.fromtimestamp(expires, UTC),
+        session_id=session_id,
+        seconds_left=service.store.sessions.load(session_id).seconds_left,
     )
 
 

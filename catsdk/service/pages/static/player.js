@@ -69,7 +69,7 @@ async function send() {
     show(body);
   } else if (status === 409) {
     kept.value = null;
-    await load(body.detail.includes("ended") ? TOO_LATE : RACE_LOST);
+    await load(body.detail.startsWith("the test ended") ? TOO_LATE : RACE_LOST);
   } else if (status === 422) {
     kept.value = draft;
     if (!question || clock.expired) await load();

@@ -19,15 +19,15 @@ const CAUTIONS = {
 };
 
 export function resultPage({ result, answered }, noun, timedOut) {
-  const reason = result?.stop_reason ?? (timedOut && "seconds");
-  const summary = `Your ${noun} is saved, with ${counted(answered, "question")}.`;
+  const reason = result?.stop_reason;
+  const summary = `Your ${noun} of ${counted(answered, "question")} is saved.`;
   const parts = result
     ? outcome(result)
     : paragraph("Whoever gave you the link will have your result. You can close this page.");
   return element(
     "section",
     { className: "card" },
-    heading(reason === "seconds" ? "Time is up" : "You have finished"),
+    heading((result ? reason === "seconds" : timedOut) ? "Time is up" : "You have finished"),
     paragraph(`${summary} ${ENDINGS[reason] ?? ""}`, "hint"),
     parts,
   );
@@ -79,10 +79,15 @@ const percent = (share) => `${Math.round(100 * share)}%`;
 // strong examinee's weakness. So topics are only counted.
 function topics(subscores) {
   const chips = Object.entries(subscores).map(([name, { items }]) =>
-    element("li", {}, element("bdi", {}, name), " ", element("span", { className: "hint" }, items)),
+    element(
+      "li",
+      {},
+      element("bdi", {}, name),
+      element("span", { className: "hint" }, ` · ${counted(items, "question")}`),
+    ),
   );
   if (!chips.length) return null;
-  return [element("h2", {}, "Questions by topic"), element("ul", { className: "chips" }, chips)];
+  return [element("h2", {}, "Topics covered"), element("ul", { className: "chips" }, chips)];
 }
 
 function mastery(concepts) {

@@ -8,7 +8,8 @@ const address = (...names) => names.map(encodeURIComponent).join("/");
 const link = (text, ...names) => element("a", { href: `#${address(...names)}` }, text);
 const long = (text) => element("span", { className: "long" }, text);
 const label = ({ name, version }) => `${name}@${version}`;
-const when = (time) => new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+const when = (time) =>
+  new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
 const reportLink = (bank) => link("Report", "report", label(bank));
 
 /** `columns` maps each heading to what draws a row's cell. */
@@ -21,7 +22,12 @@ function table(name, rows, columns) {
   return element(
     "section",
     { className: "card table", tabIndex: 0, "aria-label": name },
-    element("table", {}, element("thead", {}, element("tr", {}, headings)), element("tbody", {}, body)),
+    element(
+      "table",
+      {},
+      element("thead", {}, element("tr", {}, headings)),
+      element("tbody", {}, body),
+    ),
   );
 }
 
@@ -74,7 +80,9 @@ export const views = {
       "Score as given": ({ score }) => score,
       Seconds: ({ asked_at, answered_at }) => answered_at && (answered_at - asked_at).toFixed(1),
     });
-    const standing = result ? table("Result", [{ result }], RESULT) : paragraph("It is still open.");
+    const standing = result
+      ? table("Result", [{ result }], RESULT)
+      : paragraph("It is still open.");
     return { title: `Session ${id}`, parts: [standing, steps], live: !result };
   },
 
