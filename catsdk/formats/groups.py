@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import polars as pl
+
 from catsdk.errors import DataError, listed
 from catsdk.formats.files import FilePath, concerning
 from catsdk.formats.responses import examinee_column
@@ -20,7 +22,9 @@ def read_groups(path: FilePath, columns: Sequence[str] = ()) -> dict[str, dict[s
             raise DataError(f"there is no column {listed(absent)}; there are: {listed(others)}")
         groupings = {}
         for name in columns or others:
-            pairs = frame[id_column, name].drop_nulls().unique(maintain_order=True)
+            as_first_spelled = pl.col(name).first().over(pl.col(name).str.to_lowercase())
+            pairs = frame.select(pl.col(id_column), as_first_spelled)
+            pairs = pairs.drop_nulls().unique(maintain_order=True)
             ids = pairs[id_column]
             if len(twice := ids.filter(ids.is_duplicated()).unique(maintain_order=True)):
                 raise DataError(f"these examinees have more than one {name}: {listed(twice)}")

@@ -3,6 +3,7 @@
 import gc
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from statistics import fmean
 from typing import TypeVar
 
 import polars as pl
@@ -12,7 +13,7 @@ from catsdk.bank import Bank, Item, Stimulus
 from catsdk.errors import BankError
 from catsdk.formats.cells import Cells
 from catsdk.formats.faults import BadCells, Faults
-from catsdk.formats.tables.header import column_key
+from catsdk.formats.tables.header import SUMMARIES, column_key
 from catsdk.plugin.format import BankFile
 
 Row = TypeVar("Row")
@@ -72,7 +73,19 @@ def bank_from_rows(
     faults.refuse()
     if not items:
         raise BankError("the file holds no items")
+    if _sums_up(items[-1], items[:-1]):
+        raise BankError(f"{places[items[-1].id]}, {items[-1].id}, is not an item; remove it")
     return Bank(items=tuple(items), stimuli=tuple(stimuli))
+
+
+def _sums_up(last: Item, others: list[Item]) -> bool:
+    """Whether this is a spreadsheet's row of totals or means, and no item that is called so."""
+    for name, value in last.parameters.items() if column_key(last.id) in SUMMARIES else ():
+        column = [item.parameters[name] for item in others if name in item.parameters]
+        summaries = (sum(column), fmean(column)) if len(set(column)) > 1 else ()
+        if any(abs(value - summary) < 0.006 for summary in summaries):
+            return True
+    return False
 
 
 @contextmanager

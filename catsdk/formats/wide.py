@@ -14,13 +14,12 @@ from catsdk.bank import Bank, Item
 from catsdk.errors import DataError, listed
 from catsdk.formats.answers import ABSENT, Coded, Entries, ResponseOptions, coded, is_score
 from catsdk.formats.rows import filled_rows
-from catsdk.formats.tables.header import column_key
+from catsdk.formats.tables.header import SUMMARIES, column_key
 from catsdk.formats.tables.table import MISSING, ROW_NAMES, Table, tidy
 from catsdk.schema import refusing
 
 _CELLS_AT_ONCE = 4_000_000
 _KEY_ROWS = {"key", "keys", "answer_key", "correct_answer"}
-_SUMMARIES = {"total", "sum", "score", "total_score", "mean", "average"}
 
 
 class _Cells(NamedTuple):
@@ -60,7 +59,7 @@ def wide_entries(
         raise DataError("there is no column of answers")
     item_ids = _as_in_bank(names, bank)
     unknown = [name for name in item_ids if bank is None or name not in bank]
-    if sums := [name for name in unknown if column_key(name) in _SUMMARIES]:
+    if sums := [name for name in unknown if column_key(name) in SUMMARIES]:
         raise DataError(
             f"the column {sums[0]} is not an item. If there is a row for each answer, call the "
             "column of items item_id; if it is a total, list it in the option ignore"
@@ -77,7 +76,7 @@ def wide_entries(
         narrower = options.model_copy(update={"ignore": (*options.ignore, *remarks)})
         return wide_entries(table, id_column, bank, narrower)
     people = _numbered_rows(frame) if id_column is None else coded(frame[id_column])
-    if people.labels and column_key(people.labels[-1]) in _SUMMARIES:
+    if people.labels and column_key(people.labels[-1]) in SUMMARIES:
         raise DataError(f"the last row, {people.labels[-1]}, is not an examinee; remove it")
     return Entries(
         Coded(people.labels, people.codes[cells.rows]),

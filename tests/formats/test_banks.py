@@ -258,3 +258,11 @@ def test_attributes_named_like_such_columns_come_back(tmp_path):
     bank = Bank(items=[Item(id="q", status="draft", attributes=dict.fromkeys(names, "x"))])
     write_bank(bank, tmp_path / "bank.csv")
     assert read_bank(tmp_path / "bank.csv") == bank
+
+
+@pytest.mark.parametrize("last", ["Total,3.5,0", "Mean,1.17,0"])
+def test_a_row_that_sums_up_the_others_is_no_item(saved, last):
+    rows = "item_id,a,b\nq1,1,-1\nq2,1,0\nq3,1.5,1\n"
+    with pytest.raises(BankError, match=r"row 5, \w+, is not an item"):
+        read_bank(saved(rows + last))
+    assert "mean" in read_bank(saved(rows + "mean,1,0.4"))

@@ -104,8 +104,8 @@ def test_a_first_row_of_keys_is_no_examinee(saved, text, bank):
 
 
 def test_groups_may_stand_beside_the_answers(saved):
-    path = saved("Student,Class,q1\nx,7A,B\ny,7B,A\n")
-    assert read_groups(path, ["Class"]) == {"Class": {"x": "7A", "y": "7B"}}
+    path = saved("Student,Class,q1\nx,7A,B\ny,7B,A\nz,7a,A\n")
+    assert read_groups(path, ["Class"]) == {"Class": {"x": "7A", "y": "7B", "z": "7A"}}
 
 
 @pytest.mark.parametrize(
