@@ -45,6 +45,10 @@ class Server:
             self.stop()
         shutil.rmtree(self.folder)
 
+    @property
+    def pid(self):
+        return int((self.folder / "data" / "postmaster.pid").read_text().split()[0])
+
     def start(self):
         options = f"-h 127.0.0.1 -p {self.port} -k '' -c max_connections=200 -c fsync={self.fsync}"
         self._run("pg_ctl", "start", "--wait", "--log=log", "-o", options)

@@ -1,12 +1,14 @@
 """`catsdk serve`: the HTTP service."""
 
 import json
+import ssl
 from pathlib import Path
 from typing import Any
 
 import click
 
 from catsdk.cli.arguments import db_option, existing_file
+from catsdk.cli.extras import needing_service
 from catsdk.cli.output import json_option
 from catsdk.errors import CatError
 from catsdk.schema import refusing
@@ -36,13 +38,13 @@ def command(
     host: str, port: int, workers: int, tls: Path | None, as_json: bool, **chosen: Any
 ) -> None:
     """Serve the stored banks and designs over HTTP. Clients need a key from `catsdk keys`."""
-    try:
+    with needing_service():
         from catsdk.service.server import Settings, serve
-    except ModuleNotFoundError as error:
-        raise CatError(f"{error}. Install catsdk with its extra: catsdk[service]") from None
 
     with refusing(CatError, "serve"):
         settings = Settings(**{name: value for name, value in chosen.items() if value is not None})
+    if tls:
+        _check_certificate(tls)
     with Store(settings.db) as store:
         if not Keys(store.database).list():
             hint = "catsdk keys create my-platform --scope deliver --scope manage"
@@ -53,3 +55,11 @@ def command(
         click.echo(json.dumps({"url": url}) if as_json else text)
 
     serve(settings, host, port, workers, announce, ssl_certfile=tls)
+
+
+def _check_certificate(path: Path) -> None:
+    """Here, as workers that failed on it would be replaced without end."""
+    try:
+        ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(path, password="")
+    except ssl.SSLError:
+        raise CatError(f"{path} must hold a certificate and its unencrypted key, as PEM") from None

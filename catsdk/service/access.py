@@ -1,6 +1,6 @@
 """Who is calling, and how often. Used from the event loop alone."""
 
-import math
+import asyncio
 import time
 
 from cachetools import LRUCache
@@ -26,9 +26,9 @@ class Rate:
     def take(self, caller: str) -> None:
         now = time.monotonic()
         full_at = max(now, self._full_at.get(caller, now))
-        if (wait := full_at - now - BURST_SECONDS) > 0:
+        if (wait := full_at - now - BURST_SECONDS) >= 0:
             detail = f"the limit is {self._per_second:,g} requests a second"
-            raise HTTPException(429, detail, {"Retry-After": str(math.ceil(wait))})
+            raise HTTPException(429, detail, {"Retry-After": str(int(wait) + 1)})
         self._full_at[caller] = full_at + 1 / self._per_second
 
 
@@ -36,7 +36,7 @@ class Access:
     def __init__(self, keys: Keys, lanes: Lanes, settings: Settings) -> None:
         self._keys, self._lanes = keys, lanes
         self._grants: LRUCache[str, Grant] = LRUCache(_REMEMBERED)
-        self._trusted_until: dict[str, float] = {}
+        self._checks: dict[str, tuple[float, asyncio.Task[bool]]] = {}
         self._clients, self._links = Rate(settings.client_rate), Rate(settings.link_rate)
         self._failures = Rate(FAILURE_RATE)
 
@@ -64,8 +64,12 @@ class Access:
             self._grants[hashed] = grant
         if grant.expires is not None and grant.expires <= time.time():
             return None
-        if self._trusted_until.get(grant.key_id, 0) < (now := time.monotonic()):
-            if not await self._lanes.run("keys", self._keys.stands, grant.key_id):
-                return None
-            self._trusted_until[grant.key_id] = now + REVOCATION_SECONDS
-        return grant
+        return grant if await self._stands(grant.key_id) else None
+
+    def _stands(self, key_id: str) -> asyncio.Task[bool]:
+        """One look at the database serves all of a key's requests for a while."""
+        until, check = self._checks.get(key_id, (0, None))
+        if check is None or (check.done() and until < time.monotonic()):
+            check = asyncio.create_task(self._lanes.run("keys", self._keys.stands, key_id))
+            self._checks[key_id] = time.monotonic() + REVOCATION_SECONDS, check
+        return check

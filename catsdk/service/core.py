@@ -14,6 +14,7 @@ from catsdk.service.settings import Settings
 from catsdk.store import SessionState, Store
 from catsdk.store.keys import Keys
 from catsdk.store.sections import Sections
+from catsdk.store.work import Work, complete
 
 T = TypeVar("T")
 
@@ -29,7 +30,7 @@ class Service:
         self.store = Store(settings.db)
         self.keys = Keys(self.store.database)
         self.sections = Sections(self.store.database)
-        self._lanes = Lanes()
+        self._lanes = Lanes(self.store.database)
         self.access = Access(self.keys, self._lanes, settings)
         self._designs: LRUCache[str, str] = LRUCache(_SESSIONS_KNOWN)
 
@@ -44,36 +45,47 @@ class Service:
     async def start(self, design: str, playable: bool = False, **options: Any) -> SessionState:
         """With `playable`, no session begins unless a link can be made for it."""
 
-        def begin() -> SessionState:
+        def begin() -> Work[SessionState]:
             if playable:
                 check_playable(self.store.designs.test(design))
-            return self.store.sessions.start(design, **options)
+            return (yield from self.store.sessions.starting(design, **options))
 
-        state = await self._lanes.run(f"design {design.partition('@')[0]}", begin)
+        state = await self._lanes.complete(f"design {design.partition('@')[0]}", begin())
         self._designs[state.id] = state.design
         return state
 
-    async def design_of(self, session_id: str, owner: str) -> str:
-        """Once it is known, this does not check the owner."""
-        if (design := self._designs.get(session_id)) is None:
-            record = await self.run(self.store.sessions.record, session_id, owner)
-            design = self._designs[session_id] = record.design
-        return design
+    async def act(self, work: Callable[..., Work[T]], session_id: str, owner: str, *args: Any) -> T:
+        """Complete `work(session_id, *args, owner=owner)` in the lane of the session's design."""
+        lane = await self._lane_of(session_id, owner)
+        return await self._lanes.complete(lane, work(session_id, *args, owner=owner))
 
-    async def act(self, method: Callable[..., T], session_id: str, owner: str, *args: Any) -> T:
-        """Call `method(session_id, *args, owner=owner)` in the lane of the session's design."""
-        lane = f"design {await self.design_of(session_id, owner)}"
-        return await self._lanes.run(lane, partial(method, session_id, *args, owner=owner))
+    async def call(self, method: Callable[..., T], session_id: str, owner: str) -> T:
+        """As `act`, for a plain method."""
+        lane = await self._lane_of(session_id, owner)
+        return await self._lanes.run(lane, method, session_id, owner)
 
     def link(
         self, session_id: str, key_id: str, seconds: float, show_result: bool, owner: str
     ) -> tuple[str, float]:
         """The secret that opens this one session, and when it expires. It blocks."""
+        work = self.linking(session_id, key_id, seconds, show_result, owner)
+        return complete(self.store.database, work)
+
+    def linking(
+        self, session_id: str, key_id: str, seconds: float, show_result: bool, owner: str
+    ) -> Work[tuple[str, float]]:
         sessions = self.store.sessions
         check_playable(sessions.test_of(sessions.record(session_id, owner)))
         expires = time.time() + seconds
         scopes = [SIT, SEE_RESULT] if show_result else [SIT]
-        return self.keys.grant(key_id, scopes, expires, session_id), expires
+        return (yield from self.keys.granting(key_id, scopes, expires, session_id)), expires
+
+    async def _lane_of(self, session_id: str, owner: str) -> str:
+        """Once it is known, this does not check the owner."""
+        if (design := self._designs.get(session_id)) is None:
+            record = await self.run(self.store.sessions.record, session_id, owner)
+            design = self._designs[session_id] = record.design
+        return f"design {design}"
 
     def close(self) -> None:
         self._lanes.close()

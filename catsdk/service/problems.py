@@ -30,6 +30,8 @@ def as_refusal(error: Exception) -> HTTPException:
     match error:
         case HTTPException():
             return error
+        case RequestValidationError(body=bytes()):
+            return HTTPException(415, "send JSON, with 'Content-Type: application/json'")
         case RequestValidationError():
             causes = (f"{'.'.join(map(str, e['loc'])):.100}: {e['msg']}" for e in error.errors())
             return HTTPException(422, listed(causes))

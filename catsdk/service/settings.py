@@ -1,8 +1,12 @@
 """What an operator can choose."""
 
+from typing import Annotated
+
 from pydantic import Field
 
 from catsdk.schema import Schema
+
+Origin = Annotated[str, Field(pattern=r"^(https?://[\w.:\[\]-]+|\*)$")]
 
 
 class Settings(Schema):
@@ -10,7 +14,7 @@ class Settings(Schema):
 
     db: str | None = Field(None, repr=False)
     public_url: str | None = Field(None, pattern=r"^https?://[^\s?#]+$")
-    allowed_origins: tuple[str, ...] = ()
+    allowed_origins: tuple[Origin, ...] = ()
     client_rate: float = Field(5_000, gt=0)
     link_rate: float = Field(10, gt=0)
     log_requests: bool = True

@@ -64,7 +64,9 @@ class Database:
                 f"the database {self} is unavailable: {_cause(error)}"
             ) from error
         except exc.DatabaseError as error:
-            raise StoreError(f"the database {self} cannot be used: {_cause(error)}") from error
+            raise StoreUnavailable(
+                f"the database {self} cannot be used: {_cause(error)}"
+            ) from error
 
     @contextmanager
     def write(self) -> Iterator[Connection]:

@@ -8,7 +8,7 @@ class StoreError(CatError):
 
 
 class StoreUnavailable(StoreError):
-    """The database is down, full or too busy. The same call can safely be made again."""
+    """The database is down, full, too busy or unusable. It is safe to make the call again."""
 
 
 class VersionConflict(StoreError):

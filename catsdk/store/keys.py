@@ -13,7 +13,7 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from sqlalchemy import bindparam, exc, select
+from sqlalchemy import bindparam, select
 
 from catsdk.errors import NotFound, listed
 from catsdk.schema import Schema
@@ -21,6 +21,7 @@ from catsdk.store.database import Database
 from catsdk.store.errors import StoreError
 from catsdk.store.records import no_session
 from catsdk.store.tables import grants, keys
+from catsdk.store.work import Work, Write, complete
 
 SCOPES = "deliver", "manage", "configure", "monitor"
 
@@ -87,20 +88,19 @@ class Keys:
         with self._database.connect() as connection:
             return connection.scalar(_STANDING, {"id": key_id}) is not None
 
-    def grant(
+    def grant(self, key_id: str, scopes: Iterable[str], expires: float) -> str:
+        """A token: a new secret that expires."""
+        return complete(self._database, self.granting(key_id, scopes, expires))
+
+    def granting(
         self, key_id: str, scopes: Iterable[str], expires: float, session_id: str | None = None
-    ) -> str:
-        """A new secret that expires: a token, or with `session_id` a link to that session."""
+    ) -> Work[str]:
+        """With `session_id`, the secret is a link to that session."""
         secret = _new_secret("link" if session_id else "token")
         row = {"hash": digest(secret), "key_id": key_id, "scopes": " ".join(sorted(scopes))}
-        try:
-            with self._database.transaction() as connection:
-                connection.execute(grants.delete().where(grants.c.expires < time.time()))
-                connection.execute(
-                    grants.insert(), row | {"expires": expires, "session_id": session_id}
-                )
-        except exc.IntegrityError:  # erased a moment ago
-            raise no_session(str(session_id)) from None
+        terms = {"expires": expires, "session_id": session_id}
+        if not (yield Write(statements=[(_PURGE, {"now": time.time()}), (_GRANT, row | terms)])):
+            raise no_session(str(session_id))  # erased a moment ago
         return secret
 
     def find(self, secret: str) -> Grant | None:
@@ -121,6 +121,7 @@ class Keys:
         return [Key(**row._asdict() | {"scopes": row.scopes.split()}) for row in rows]
 
 
+_GRANT, _PURGE = grants.insert(), grants.delete().where(grants.c.expires < bindparam("now"))
 _STANDING = select(keys.c.id).where(keys.c.id == bindparam("id"), keys.c.revoked.is_(None))
 _BY_KEY = select(*keys.c["id", "client", "scopes"]).where(keys.c.hash == bindparam("hash"))
 _BY_GRANT = (

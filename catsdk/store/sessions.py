@@ -3,6 +3,8 @@
 Open sessions are cached, but the cache is never believed: a step counts only if the database takes
 its row, and any other reply comes after a look at the database. So any process can serve any
 session at any time.
+
+`starting`, `loading` and `answering` are their namesakes as `Work`, whose commits can be shared.
 """
 
 from __future__ import annotations
@@ -17,7 +19,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cachetools import TTLCache
-from sqlalchemy import bindparam, exc, select
+from sqlalchemy import bindparam, select
 
 from catsdk.bank import Item, Response
 from catsdk.engine.log import SessionLog, Step
@@ -27,8 +29,10 @@ from catsdk.store import steps as rows
 from catsdk.store.banks import Banks
 from catsdk.store.database import Database
 from catsdk.store.designs import Designs
+from catsdk.store.errors import StoreUnavailable
 from catsdk.store.records import Records, SessionRecord, no_session
 from catsdk.store.tables import sessions, steps
+from catsdk.store.work import Work, Write, complete
 
 if TYPE_CHECKING:
     from catsdk.engine.adaptive_test import AdaptiveTest
@@ -78,11 +82,16 @@ class Sessions(Records):
     def __init__(self, database: Database, banks: Banks, designs: Designs) -> None:
         super().__init__(database, banks)
         self._designs = designs
-        self._append = rows.appending(database)
-        self._open: TTLCache[str, _Held] = TTLCache(_SESSIONS_KEPT, _SECONDS_KEPT)
+        self._open: TTLCache[str, _Held] = TTLCache(
+            _SESSIONS_KEPT, _SECONDS_KEPT, getsizeof=_weight
+        )
         self._open_lock = threading.Lock()
 
-    def start(
+    def start(self, design: str, **options: Any) -> SessionState:
+        """Begin a session of a stored design. The options are those of `starting`."""
+        return complete(self._database, self.starting(design, **options))
+
+    def starting(
         self,
         design: str,
         *,
@@ -92,8 +101,8 @@ class Sessions(Records):
         repeat_items: bool = False,
         excluded: Iterable[str] | None = None,
         **opening: Any,
-    ) -> SessionState:
-        """Begin a session of a stored design. `opening` goes to `AdaptiveTest.start`.
+    ) -> Work[SessionState]:
+        """`opening` goes to `AdaptiveTest.start`.
 
         Starting again with the same `request_id`, design, examinee and owner gives the same
         session. In an ability test, an examinee gets no item from an earlier session of this
@@ -104,7 +113,7 @@ class Sessions(Records):
             key = rows.as_json([request_id, design, examinee_id, owner])
             request = hashlib.sha256(key.encode()).hexdigest()
             if earlier := self._requested(request):
-                return self.load(earlier, owner)
+                return (yield from self.loading(earlier, owner))
         name, version, bank_version = self._designs.current(design)
         test = self._designs.built(name, version, bank_version)
         if examinee_id and not repeat_items and test.design.purpose == "ability":
@@ -126,19 +135,19 @@ class Sessions(Records):
             "opening": rows.as_json(session.opening),
             "plugins": rows.as_json(test.plugin_versions),
         }
-        try:
-            with self._database.transaction() as connection:
-                connection.execute(sessions.insert(), header)
-                connection.execute(steps.insert(), rows.last_row(held.id, name, session))
-        except exc.IntegrityError:
-            if request and (rival := self._requested(request)):
-                return self.load(rival, owner)
-            raise
-        return self._release(held)
+        first = rows.last_row(held.id, name, session)
+        if (yield Write(statements=[(_BEGIN, header), (_FIRST_STEP, first)])):
+            return self._release(held)
+        if request and (rival := self._requested(request)):
+            return (yield from self.loading(rival, owner))
+        raise StoreUnavailable("the session could not be stored; start it again")
 
     def load(self, session_id: str, owner: str | None = None) -> SessionState:
         """Where a session stands, with the same item waiting. Ends it if its time is up."""
-        return self._act(session_id, owner, lambda session: None)
+        return complete(self._database, self.loading(session_id, owner))
+
+    def loading(self, session_id: str, owner: str | None = None) -> Work[SessionState]:
+        return self._acting(session_id, owner, lambda session: None)
 
     def answer(
         self,
@@ -152,10 +161,23 @@ class Sessions(Records):
 
         A repeat changes nothing. A different answer to the same item raises `AnswerConflict`.
         """
-        return self._act(session_id, owner, lambda s: s.answer(item_id, score, response), item_id)
+        return complete(self._database, self.answering(session_id, item_id, score, response, owner))
+
+    def answering(
+        self,
+        session_id: str,
+        item_id: str,
+        score: int | None = None,
+        response: Response | None = None,
+        owner: str | None = None,
+    ) -> Work[SessionState]:
+        def give(session: Session) -> None:
+            session.answer(item_id, score, response)
+
+        return self._acting(session_id, owner, give, item_id)
 
     def skip(self, session_id: str, item_id: str, owner: str | None = None) -> SessionState:
-        return self._act(session_id, owner, lambda session: session.skip(item_id), item_id)
+        return self.answer(session_id, item_id, response="", owner=owner)
 
     def abandon(self, session_id: str, owner: str | None = None) -> SessionState:
         """End a session because the examinee left. One that is over stays as it is."""
@@ -164,13 +186,13 @@ class Sessions(Records):
             session.next_item()  # if the time is up, that is the reason
             session.abandon()
 
-        return self._act(session_id, owner, leave)
+        return complete(self._database, self._acting(session_id, owner, leave))
 
     def abandon_idle(self, seconds: float, **filters: Any) -> Sequence[str]:
         """Abandon the open sessions whose item has waited this long. Returns their ids."""
-        ended = []
+        ended, leave = [], _leave_if_idle(seconds)
         for record in self.each(finished=False, **filters):
-            if self._act(record.id, None, _leave_if_idle(seconds)).finished:
+            if complete(self._database, self._acting(record.id, None, leave)).finished:
                 ended.append(record.id)
         return ended
 
@@ -209,13 +231,13 @@ class Sessions(Records):
                     self._open.pop(held.id, None)
         return erased
 
-    def _act(
+    def _acting(
         self,
         session_id: str,
         owner: str | None,
         action: Callable[[Session], object],
         item_id: str | None = None,
-    ) -> SessionState:
+    ) -> Work[SessionState]:
         held = self._take(session_id, owner)
         if held is not None and held.session.steps[-1].item_id != item_id:
             held = self._catch_up(held)
@@ -227,26 +249,14 @@ class Sessions(Records):
             session.next_item()
             if rows.position_of(session) == position:
                 return self._release(held)
+            row, ending = rows.last_row(held.id, held.design, session), []
             if session.finished:
                 held = held._replace(result=session.result)
-            if self._commit(held):
+                end = {"finished": row["answered_at"], "result": rows.as_json(held.result)}
+                ending.append((_END, end | {"session": held.id}))
+            if (yield Write(row, ending)):
                 return self._release(held)
-            held = None
-
-    def _commit(self, held: _Held) -> bool:
-        """False if another step got there first, or the session has been erased."""
-        row = rows.last_row(held.id, held.design, held.session)
-        try:
-            if held.result is None:
-                with self._database.write() as connection:
-                    return connection.execute(self._append, row).rowcount == 1
-            ending = {"finished": row["answered_at"], "result": rows.as_json(held.result)}
-            with self._database.transaction() as connection:
-                if won := connection.execute(self._append, row).rowcount == 1:
-                    connection.execute(_END, ending | {"session": held.id})
-            return won
-        except exc.IntegrityError:
-            return False
+            held = None  # another step got there first, or the session has been erased
 
     def _take(self, session_id: str, owner: str | None) -> _Held | None:
         with self._open_lock:
@@ -325,7 +335,15 @@ class Sessions(Records):
         return seen
 
 
+_BEGIN, _FIRST_STEP = sessions.insert(), steps.insert()
 _END = sessions.update().where(sessions.c.id == bindparam("session"))
+
+
+def _weight(held: _Held) -> int:
+    """In ordinary sessions: one with a long list of items takes the room of many."""
+    opening = held.session.opening
+    listed = len(opening.available or ()) + len(opening.excluded or ())
+    return min(1 + listed // 100, _SESSIONS_KEPT)
 
 
 def _new_id() -> str:

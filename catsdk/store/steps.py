@@ -1,6 +1,6 @@
 """A session's steps, to and from their rows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +11,6 @@ from sqlalchemy import Connection, Row, bindparam, select
 from catsdk.bank import Response
 from catsdk.engine.log import Step
 from catsdk.errors import DataError
-from catsdk.store.database import Database
 from catsdk.store.tables import steps
 
 if TYPE_CHECKING:
@@ -20,6 +19,18 @@ if TYPE_CHECKING:
 read_pick = TypeAdapter(Step).validate_json
 
 _ANSWER = "item_id", "outcome", "score", "response", "answered_at"
+_COLUMNS = ", ".join(steps.c.keys())
+_EMPTY_ROW = dict.fromkeys(steps.c.keys())
+# Written out, as SQLAlchemy would compile a statement of many rows anew each time.
+_APPEND = f"""INSERT INTO catsdk_step ({_COLUMNS})
+    WITH sent ({_COLUMNS}) AS ({{rows}})
+    SELECT * FROM sent
+    WHERE position - 1 = (SELECT max(position) FROM catsdk_step WHERE session_id = sent.session_id)
+    ON CONFLICT DO NOTHING RETURNING session_id"""
+_POSTGRESQL_APPEND = _APPEND.format(
+    rows=f"SELECT {_COLUMNS} FROM json_populate_recordset(NULL::catsdk_step, %s)"
+)
+_SQLITE_ROW = f"({', '.join('?' * len(steps.c))})"
 _FROM_POSITION = (
     select(*steps.c["pick", *_ANSWER[1:]])
     .where(steps.c.session_id == bindparam("id"), steps.c.position >= bindparam("start"))
@@ -34,7 +45,7 @@ def position_of(session: "Session") -> int:
 
 def last_row(session_id: str, design: str, session: "Session") -> dict[str, Any]:
     position = position_of(session)
-    row = dict.fromkeys(steps.c.keys()) | {"session_id": session_id, "position": position}
+    row = _EMPTY_ROW | {"session_id": session_id, "position": position}
     if position:
         settled = session.steps[position - 1]
         row |= {name: getattr(settled, name) for name in _ANSWER}
@@ -45,14 +56,15 @@ def last_row(session_id: str, design: str, session: "Session") -> dict[str, Any]
     return row
 
 
-def appending(database: Database) -> Any:
-    """An insert that adds no row unless the one before it is the session's last."""
-    values = {column.name: bindparam(column.name, type_=column.type) for column in steps.c}
-    after_previous = select(*values.values()).where(
-        steps.c.session_id == values["session_id"], steps.c.position == values["position"] - 1
-    )
-    insert = database.upsert(steps).from_select(list(values), after_previous)
-    return insert.on_conflict_do_nothing().execution_options(preserve_rowcount=True)
+def append(connection: Connection, rows: Mapping[str, dict[str, Any]]) -> Sequence[str]:
+    """Add, in one statement, each row that follows its session's last. Returns those sessions."""
+    ordered = [rows[id_] for id_ in sorted(rows)]  # or two rivals could deadlock
+    if connection.dialect.name == "sqlite":
+        statement = _APPEND.format(rows=f"VALUES {', '.join([_SQLITE_ROW] * len(rows))}")
+        values = tuple(value for row in ordered for value in row.values())
+    else:
+        statement, values = _POSTGRESQL_APPEND, (as_json(ordered),)
+    return connection.exec_driver_sql(statement, values).scalars().all()
 
 
 def read_rows(connection: Connection, session_id: str, start: int = 0) -> Sequence[Row[Any]]:

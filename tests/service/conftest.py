@@ -9,8 +9,10 @@ from tests.store.support import prepare
 
 
 @pytest.fixture
-def url():
-    """The test's scratch SQLite database."""
+def url(request):
+    """The test's scratch SQLite database; or each kind, if it asks for `db`."""
+    if "db" in request.fixturenames:
+        return request.getfixturevalue("db")
     return os.environ["CATSDK_DB"]
 
 

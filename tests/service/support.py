@@ -8,11 +8,11 @@ import tempfile
 import time
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import cycle
 from pathlib import Path
 
 import httpx
 import psutil
-from fastapi.testclient import TestClient
 
 from catsdk.service import Settings, create_app
 from catsdk.store.keys import Keys
@@ -28,6 +28,8 @@ def new_key(store, client="school", *scopes):
 
 @contextmanager
 def in_process(db, secret, **settings):
+    from fastapi.testclient import TestClient
+
     with TestClient(create_app(Settings(db=db, **settings)), headers=bearer(secret)) as client:
         yield client
 
@@ -58,7 +60,8 @@ class Served:
         return spawned or [parent]
 
     def log_lines(self):
-        return [json.loads(line) for line in self.log.read_text().splitlines()]
+        """Without the last, if it is being written."""
+        return [json.loads(line) for line in self.log.read_text().split("\n")[:-1]]
 
 
 def _is_worker(process):
@@ -90,3 +93,24 @@ def wait_until(condition, seconds=60):
     while not condition():
         assert time.monotonic() < deadline, "it did not happen in time"
         time.sleep(0.05)
+
+
+def sit_through(client, session, *scores):
+    """Answer to the end with these scores, over and over."""
+    for score in cycle(scores):
+        if session["finished"]:
+            return session
+        session = ok(answer(client, session, score=score))
+    return None
+
+
+def respond(client, token, item_id, **given):
+    body = {"item_id": item_id, **given}
+    return client.post("/v1/sitting/answers", json=body, headers=bearer(token))
+
+
+def refusal(reply, status):
+    """The message of an error."""
+    body = ok(reply, status)
+    assert body.keys() == {"status", "detail"} and body["status"] == status
+    return body["detail"]

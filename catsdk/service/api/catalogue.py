@@ -23,7 +23,9 @@ _BANK_FILE = {
     "content": {
         "application/json": {
             "schema": {"type": "object"},
-            "example": {"items": [{"id": "q1", "parameters": {"a": 1.2, "b": 0.3}}]},
+            "example": {
+                "items": [{"id": "q1", "model": "2pl", "parameters": {"a": 1.2, "b": 0.3}}]
+            },
         },
         "text/csv": {"schema": {"type": "string"}, "example": "item_id,a,b\nq1,1.2,0.3\n"},
     },

@@ -75,13 +75,13 @@ async def sessions(call: Call, paging: Annotated[Paging, Query()]) -> Page:
 @router.get("/sessions/{session_id}/result")
 async def result(call: Call, session_id: str) -> Result:
     """The final result. While `stop_reason` is null it is a running estimate: do not show it."""
-    return await call.service.act(call.service.store.sessions.result, session_id, call.owner)
+    return await call.service.call(call.service.store.sessions.result, session_id, call.owner)
 
 
 @router.get("/sessions/{session_id}/log")
 async def log(call: Call, session_id: str) -> SessionLog:
     """Every pick, response, score and time, as `AdaptiveTest.resume` takes them."""
-    return await call.service.act(call.service.store.sessions.log, session_id, call.owner)
+    return await call.service.call(call.service.store.sessions.log, session_id, call.owner)
 
 
 @router.get(

@@ -51,7 +51,7 @@ class Started(SessionView):
 class Answer(RawAnswer):
     """A `score`, a raw `response` for the item's key to score, or both; or else `skip`."""
 
-    score: int | None = Field(None, strict=True)
+    score: float | None = Field(None, strict=True, multiple_of=1)
 
     @property
     def is_answer(self) -> bool:
@@ -64,7 +64,7 @@ async def answer(call: Call, session_id: str, answer: Answer) -> SessionView:
     service = call.service
     given = answer.item_id, answer.score, answer.given
     return SessionView.of(
-        await service.act(service.store.sessions.answer, session_id, call.owner, *given)
+        await service.act(service.store.sessions.answering, session_id, call.owner, *given)
     )
 
 
@@ -80,14 +80,16 @@ async def start(call: Call, start: Start) -> Started:
 async def resume(call: Call, session_id: str) -> SessionView:
     """The item that is waiting, which stays the same until it is answered; or the result."""
     service = call.service
-    return SessionView.of(await service.act(service.store.sessions.load, session_id, call.owner))
+    return SessionView.of(await service.act(service.store.sessions.loading, session_id, call.owner))
 
 
 @router.post("/{session_id}/abandon")
 async def abandon(call: Call, session_id: str) -> SessionView:
     """End a session because the examinee left. One that is over stays as it is."""
     service = call.service
-    return SessionView.of(await service.act(service.store.sessions.abandon, session_id, call.owner))
+    return SessionView.of(
+        await service.call(service.store.sessions.abandon, session_id, call.owner)
+    )
 
 
 @router.post("/{session_id}/links", status_code=201)
@@ -95,7 +97,7 @@ async def link(call: Call, session_id: str, options: LinkOptions) -> Link:
     """Make a link that lets the examinee sit this session, and nothing else."""
     service = call.service
     terms = call.grant.key_id, options.expires_in, options.show_result
-    token, expires = await service.act(service.link, session_id, call.owner, *terms)
+    token, expires = await service.act(service.linking, session_id, call.owner, *terms)
     base = (service.settings.public_url or str(call.base_url)).rstrip("/")
     # A browser never sends the part after '#', so no proxy's log can hold the token.
     return Link.model_validate({"url": f"{base}/play#{token}", "token": token, "expires": expires})

@@ -18,6 +18,7 @@ from catsdk.service.ims.messages import (
 )
 from catsdk.store import SessionState
 from catsdk.store.sessions import Sessions
+from catsdk.store.work import Work
 
 
 class Standard:
@@ -29,11 +30,11 @@ class Standard:
     def section_id(self, owner: str, configuration: str) -> str:
         return f"section-{secrets.token_hex(12)}"
 
-    def submit(self, sessions: Sessions, state: SessionState, sent: Results) -> SessionState:
+    def submit(self, sessions: Sessions, state: SessionState, sent: Results) -> Work[SessionState]:
         """Take the result of the waiting item. Those of earlier items may come again."""
         results = sent.assessment_result.final()
         if state.item and (result := results.get(state.item.id)):
-            return sessions.answer(state.id, result.identifier, *result.answer())
+            return (yield from sessions.answering(state.id, result.identifier, *result.answer()))
         return self._without_new_result(sessions, state, sent, list(results.values()))
 
     def reply(self, section_id: str, state: SessionState) -> Next:

@@ -23,6 +23,7 @@ from catsdk.service.ims.messages import (
 )
 from catsdk.service.playable import givable
 from catsdk.store import SessionState
+from catsdk.store.work import Work
 
 _SESSION = "session-"  # an identifier cannot begin with a digit
 _CREATED: dict[str, Any] = {"status_code": 201, "response_model_exclude_none": True}
@@ -43,11 +44,11 @@ def routers(dialect: Standard) -> list[APIRouter]:
     async def submit_results(call: Call, section_id: str, session_id: str, sent: Results) -> Next:
         sessions = call.service.store.sessions
 
-        def submit(id_: str, owner: str) -> SessionState:
+        def submit(id_: str, owner: str) -> Work[SessionState]:
             state = _load(call, section_id, id_)
             if state.result and state.result.stop_reason == ABANDONED:
                 raise NotFound("the session has been ended")
-            return dialect.submit(sessions, state, sent)
+            return (yield from dialect.submit(sessions, state, sent))
 
         state = await call.service.act(submit, session_id.removeprefix(_SESSION), call.owner)
         return dialect.reply(section_id, state)
@@ -65,7 +66,7 @@ def routers(dialect: Standard) -> list[APIRouter]:
         def end(id_: str, owner: str) -> None:
             call.service.store.sessions.abandon(_load(call, section_id, id_).id)
 
-        await call.service.act(end, session_id.removeprefix(_SESSION), call.owner)
+        await call.service.call(end, session_id.removeprefix(_SESSION), call.owner)
 
     @configuring.post("/sections", **_CREATED)
     async def create_section(call: Call, sent: Section) -> SectionCreated:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection, inspect
 
-from catsdk.store.errors import StoreError
+from catsdk.store.errors import StoreUnavailable
 
 if TYPE_CHECKING:
     from alembic.config import Config
@@ -43,7 +43,7 @@ def upgrade(connection: Connection) -> None:
             command.upgrade(configuration(connection), HEAD)
         except CommandError:
             found = revision(connection)
-            raise StoreError(
+            raise StoreUnavailable(
                 f"the database has schema {found}, and this catsdk knows up to {HEAD}: upgrade it"
             ) from None
 

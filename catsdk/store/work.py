@@ -1,0 +1,93 @@
+"""Work that pauses where it must write, so that the writes of many callers share one commit.
+
+A commit costs about the same for one row as for a hundred. `complete` does one piece of work by
+itself; the service begins many as `Task`s, and has them `settle`d together.
+"""
+
+from collections import defaultdict
+from collections.abc import Generator, Sequence
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from sqlalchemy import Executable, exc
+
+from catsdk.errors import DataError
+from catsdk.store.database import Database
+from catsdk.store.steps import append
+
+T = TypeVar("T")
+
+
+class Write(NamedTuple):
+    """All or nothing: a `step` to append to its session, and statements with their values."""
+
+    step: dict[str, Any] | None = None
+    statements: Sequence[tuple[Executable, dict[str, Any]]] = ()
+
+
+Work = Generator[Write, bool, T]
+"""Each yield gives True once the write is durable, or False if a rival's write has ruled it out."""
+
+
+class Task(Generic[T]):
+    """Work that has run as far as its next `write`, or else to its end."""
+
+    write: Write | None
+
+    def __init__(self, work: Work[T]) -> None:
+        self._work = work
+        self._error: BaseException | None = None
+        self.resume(None)
+
+    def resume(self, outcome: Any) -> None:
+        self.write = None
+        try:
+            proceed = self._work.throw if isinstance(outcome, Exception) else self._work.send
+            self.write = proceed(outcome)
+        except StopIteration as end:
+            self._value: T = end.value
+        except BaseException as error:  # `result` raises it again, in the caller's thread
+            self._error = error
+
+    def result(self) -> T:
+        if self._error is not None:
+            raise self._error
+        return self._value
+
+
+def complete(database: Database, work: Work[T]) -> T:
+    settle(database, [task := Task(work)])
+    return task.result()
+
+
+def settle(database: Database, tasks: Sequence[Task[Any]]) -> None:
+    """Take every task to its end."""
+    while writes := {task: task.write for task in tasks if task.write}:
+        for task, outcome in zip(writes, _outcomes(database, [*writes.values()]), strict=True):
+            task.resume(outcome)
+
+
+def _outcomes(database: Database, writes: list[Write]) -> Sequence[bool | Exception]:
+    try:
+        return _commit(database, writes)
+    except (exc.IntegrityError, DataError) as error:
+        if len(writes) > 1:  # the others must not suffer for one
+            return [_outcomes(database, [write])[0] for write in writes]
+        return [error if isinstance(error, DataError) else False]
+    except Exception as error:
+        return [error] * len(writes)
+
+
+def _commit(database: Database, writes: list[Write]) -> list[bool]:
+    # Of two steps for one session the first is tried, and the other has lost.
+    tried = {write.step["session_id"]: write.step for write in reversed(writes) if write.step}
+    several = any(write.statements for write in writes)
+    with database.transaction() if several else database.write() as connection:
+        appended = {id_: tried[id_] for id_ in append(connection, tried)} if tried else {}
+        won = [not step or appended.get(step["session_id"]) is step for step, _ in writes]
+        batches = defaultdict(list)
+        for write, wins in zip(writes, won, strict=True):
+            for statement, values in write.statements if wins else ():
+                batches[statement].append(values)
+        for statement, rows in batches.items():
+            connection.execute(statement, rows)
+    return won
