@@ -34,13 +34,12 @@ def check_playable(test: AdaptiveTest) -> None:
 def _described_faults(test: AdaptiveTest) -> str:
     found = defaultdict(list)
     for item in givable(test):
-        top_score = test.top_scores[test.bank.position(item.id)]
-        if fault := _fault(item, test.bank.stimulus_of(item), top_score):
+        if fault := _fault(item, test.bank.stimulus_of(item)):
             found[fault].append(item.id)
     return "; ".join(f"{fault} ({listed(ids)})" for fault, ids in found.items())
 
 
-def _fault(item: Item, stimulus: Stimulus | None, top_score: int) -> str | None:
+def _fault(item: Item, stimulus: Stimulus | None) -> str | None:
     if not (item.stem.strip() or item.media):
         return "no text or media to show"
     if not all(option.text.strip() or option.media for option in item.options):
@@ -51,8 +50,6 @@ def _fault(item: Item, stimulus: Stimulus | None, top_score: int) -> str | None:
         return "a picture or recording in a format that browsers do not open"
     if item.top_score is None:
         return "no key to score a response by"
-    if item.top_score != top_score:
-        return "a key whose top score is not their model's"
     return None
 
 

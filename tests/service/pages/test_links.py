@@ -20,7 +20,6 @@ TIFF, MIDI = embedded("image/tiff", b"II"), embedded("audio/midi", b"MThd")
         ({"stem": " "}, "no text or media"),
         ({"key": ()}, "no key"),
         ({"options": ["a", ""], "key": "A"}, "an empty option"),
-        ({"scores": {"1": 0}}, "top score"),
         ({"media": [TIFF]}, "browsers do not open"),
         ({"options": [Option(id="1", media=[MIDI])]}, "browsers do not open"),
         ({"stimulus_id": "scan"}, "browsers do not open"),
