@@ -21,7 +21,7 @@ from catsdk.formats.parameters import (
     model_names,
     number_in,
 )
-from catsdk.formats.tables.header import column_key
+from catsdk.formats.tables.header import column_key, is_pattern
 from catsdk.formats.tables.table import MISSING, ROW_NAMES
 from catsdk.plugin.model import item_problems
 from catsdk.schema import Schema, problems
@@ -299,7 +299,7 @@ def _content_cells(
 
 def _is_taken(name: str, value: str, model: str | None) -> bool:
     key = column_key(name)
-    if key in RESERVED or key == "examinee_id" or name == ROW_NAMES:
+    if key in RESERVED or key == "examinee_id" or name == ROW_NAMES or is_pattern(name):
         return True
     if any(key in others for others in OTHER_NAMES.values()) or OPTION_COLUMN.fullmatch(key):
         return True

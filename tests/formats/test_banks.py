@@ -254,7 +254,7 @@ def test_an_item_writers_sheet_with_a_column_for_each_option(saved):
 
 
 def test_attributes_named_like_such_columns_come_back(tmp_path):
-    names = "concept", "Correct answer", "option_a", "option_b", "item_text"
+    names = "concept", "Correct answer", "option_a", "option_b", "item_text", "^a$", "*"
     bank = Bank(items=[Item(id="q", status="draft", attributes=dict.fromkeys(names, "x"))])
     write_bank(bank, tmp_path / "bank.csv")
     assert read_bank(tmp_path / "bank.csv") == bank

@@ -123,6 +123,7 @@ def test_groups_may_stand_beside_the_answers(saved):
         ("examinee_id,q1\na,1\nTotal,1", None, "not an examinee"),
         ("examinee_id,q1\na,B", None, "give a bank with keys"),
         ("examinee_id,q1,q 2\na,A,A\nb,B,C", KEYED, "has no item q 2, so there is no key"),
+        ("q1,^a$\n1,0", None, "column 2 cannot be called"),
         ("examinee_id,q1\na,E", KEYED, "row 2, item 'q1'.*options A, B"),
         ("examinee_id,q1,q3\na,1,1\nb,0,l", KEYED, "'l' is not a score"),
     ],

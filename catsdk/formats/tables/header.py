@@ -19,6 +19,11 @@ def column_key(header: str) -> str:
     return re.sub(r"^([a-z]|tau)_(?=\d+$)", r"\1", key)
 
 
+def is_pattern(header: str) -> bool:
+    """polars would take such a name for a choice of columns."""
+    return header == "*" or (header.startswith("^") and header.endswith("$"))
+
+
 def has_landmark(row: Sequence[str | None]) -> bool:
     return any(cell and len(cell) < 40 and column_key(cell) in _LANDMARKS for cell in row)
 

@@ -10,7 +10,7 @@ import polars as pl
 from catsdk.errors import DataError, listed
 from catsdk.formats.files import FilePath, concerning, decode, read_bytes, replacing
 from catsdk.formats.tables.delimited import Grid, parse_delimited
-from catsdk.formats.tables.header import column_key
+from catsdk.formats.tables.header import column_key, is_pattern
 from catsdk.formats.tables.workbook import parse_workbook, write_workbook
 
 MISSING = ("NA", "N/A", "#N/A", "n/a", "NaN", "nan", "NULL", "null", "<NA>")
@@ -105,6 +105,8 @@ def _named(cells: pl.DataFrame, row_numbers: pl.Series) -> pl.DataFrame:
                     f"has {column[used[0]]!r:.60} in it"
                 )
             name = ROW_NAMES
+        if is_pattern(name):
+            raise DataError(f"column {place + 1} cannot be called {name!r:.60}; rename it")
         columns.append(column.alias(column_key(name) if column_key(name) in _IDS else name))
     if twice := [name for name, n in Counter(c.name for c in columns).items() if n > 1]:
         raise DataError(f"these headers occur more than once: {listed(twice)}. Is there a header?")
