@@ -25,6 +25,7 @@ CASES = [  # model, examinees, items, share answered, the ratio to reach
     ("2pl", 60_000, 120, 0.5, 2),
     ("gpcm", 2_000, 15, 1, 2),
 ]
+MOST_ITEMS_WITH_ERRORS = 100  # the peer's errors take long beyond this
 SCORING_CASES = [  # model, examinees, items, estimator
     ("2pl", 100_000, 40, "eap"),
     ("grm", 100_000, 20, "eap"),
@@ -70,8 +71,9 @@ def rmse(found, true):
 def one_run(model, shape, seed, errors):
     """Seconds, and the RMSE of a and of b: ours, then the peer's. Both start from one matrix."""
     matrix, a, b = simulated(model, *shape, seed)
-    mine, result = cpu_seconds(lambda: ours(matrix, model, errors), 1 if errors else 2)
-    theirs, fitted = cpu_seconds(lambda: peer(matrix, model, errors), 1 if errors else 2)
+    repeats = 1 if errors or matrix.size > 1_000_000 else 2
+    mine, result = cpu_seconds(lambda: ours(matrix, model, errors), repeats)
+    theirs, fitted = cpu_seconds(lambda: peer(matrix, model, errors), repeats)
     live = [item.status == "live" for item in result.bank]  # both are judged on these items
     found = [item.parameters for item in compress(result.bank, live)]
     my_a = [item["a"] for item in found]
@@ -92,12 +94,15 @@ def beside_the_peer():
             fit(simulated(model, 300, 5, 1)[0], model, errors=True)
         runs = [one_run(model, shape, seed, errors=False) for seed in range(1, 6)]
         (mine, my_a, my_b), (theirs, their_a, their_b) = np.mean(runs, axis=0)
-        (my_full, *_), (their_full, *_) = one_run(model, shape, 1, errors=True)
+        with_errors = "", ""
+        if shape[1] <= MOST_ITEMS_WITH_ERRORS:
+            (my_full, *_), (their_full, *_) = one_run(model, shape, 1, errors=True)
+            with_errors = f"{my_full:.3f}", f"{their_full / my_full:.1f}×"
         print_row(
             f"{model} {shape[0]:,} × {shape[1]:,}, {shape[2]:.0%} answered",
             *(f"{mine:.3f}", f"{theirs:.3f}", f"{theirs / mine:.1f}×", f"{target}×"),
             *(f"{my_a:.4f} ({their_a:.4f})", f"{my_b:.4f} ({their_b:.4f})"),
-            *(f"{my_full:.3f}", f"{their_full / my_full:.1f}×"),
+            *with_errors,
         )
 
 
