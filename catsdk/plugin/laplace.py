@@ -1,16 +1,18 @@
 """Right-or-wrong items on several normal traits, with a belief that is normal about its mode."""
 
+import math
 from abc import abstractmethod
 from typing import Any
 
 import numpy as np
-from scipy.special import expit, log_expit
+from scipy.special import expit
 
 from catsdk.arrays import Floats, Ints
 from catsdk.bank import Bank, Prior
+from catsdk.plugin.compiled import inlined, kernel
 from catsdk.plugin.measurement import Belief, Measurement, Precision
 
-_TOLERANCE = 1e-4
+_TOLERANCE = 1e-5
 _ROUNDS = 60
 
 
@@ -88,29 +90,28 @@ class LaplaceBelief(Belief):
 
     @property
     def covariance(self) -> Floats:
-        return self._times_covariance(self._roots, None)
+        return self._covariance_with(np.eye(self.measurement.dimensions)[None])
 
     def absorb(self, start: int) -> None:
         rows = np.arange(len(self))
         mode = np.tile(self._centre, (len(self), 1))
-        height, _, scoring, roots = self._survey(rows, mode)
+        height, _, scoring = self._survey(rows, mode)
         step = scoring.copy()
         for _ in range(_ROUNDS):  # Fisher scoring; a step that does not climb is halved
             taken = step[rows]
-            new_height, ascent, new_scoring, new_roots = self._survey(rows, mode[rows] + taken)
+            new_height, ascent, new_scoring = self._survey(rows, mode[rows] + taken)
             climbs = new_height >= height[rows] - 1e-12
             onward = _mixed(taken, scoring[rows], new_scoring, ascent)
             step[rows] = np.where(climbs[:, None], onward, taken / 2)
             moved = rows[climbs]
             mode[moved] += taken[climbs]
             height[moved], scoring[moved] = new_height[climbs], new_scoring[climbs]
-            roots[moved] = new_roots[climbs]
-            if not len(rows := rows[np.abs(taken).max(axis=1) > _TOLERANCE]):
+            if not len(rows := rows[np.abs(scoring[rows]).max(axis=1) > _TOLERANCE]):
                 break
         weights = self.measurement.weights
-        self._mode, self._roots = mode, roots
+        self._mode, self._roots = mode, self._likelihood(np.arange(len(self)), mode)[2]
         self.theta = self.measurement.bank.population.mean + mode @ weights
-        self.se = np.sqrt(self._times_covariance(roots, np.tile(weights, (len(self), 1))) @ weights)
+        self.se = np.sqrt(self._covariance_with(weights[None, None])[:, 0] @ weights)
 
     def predict(self, items: Ints) -> Floats:
         logits, slopes = self.measurement.logits(self._mode, items)
@@ -125,34 +126,124 @@ class LaplaceBelief(Belief):
             "expected_total": float(chances[..., 1].sum()),
         }
 
-    def _survey(self, rows: Ints, traits: Floats) -> tuple[Floats, ...]:
-        """The log posterior at these traits, its gradient, the scoring step, and the roots."""
-        scores = self.scores[rows]
-        logits, slopes = self.measurement.logits(traits, self.items[rows])
-        signs = (scores == 1) - (scores == 0).astype(float)
-        missed = expit(-signs * logits)
+    def _survey(self, rows: Ints, traits: Floats) -> tuple[Floats, Floats, Floats]:
+        """The log posterior at these traits, its gradient, and the scoring step."""
+        height, ascent, roots = self._likelihood(rows, traits)
         distance = traits - self._centre
         pull = distance @ self._precision
-        height = np.vecdot(log_expit(signs * logits), signs**2) - np.vecdot(pull, distance) / 2
-        ascent = ((signs * missed)[:, None] @ slopes)[:, 0] - pull
-        roots = (signs * np.sqrt(missed * (1 - missed)))[..., None] * slopes
-        return height, ascent, self._times_covariance(roots, ascent), roots
+        ascent -= pull
+        step = _times_covariance(roots, self._spread, self._precision, ascent[:, None])[:, 0]
+        return height - np.vecdot(pull, distance) / 2, ascent, step
 
-    def _times_covariance(self, roots: Floats, vectors: Floats | None) -> Floats:
-        """For `vectors` [N, D], or None for the covariance itself. It solves a system as large as
-        the answers or the traits, whichever are fewer."""
-        _, answers, traits = roots.shape
+    def _likelihood(self, rows: Ints, traits: Floats) -> tuple[Floats, Floats, Floats]:
+        logits, slopes = self.measurement.logits(traits, self.items[rows])
+        return _likelihood(logits, np.ascontiguousarray(slopes), self.scores[rows])
+
+    def _covariance_with(self, vectors: Floats) -> Floats:
+        return _times_covariance(self._roots, self._spread, self._precision, vectors)
+
+
+@kernel
+def _likelihood(logits: Floats, slopes: Floats, scores: Ints) -> Any:
+    """Its logarithm [N], the gradient of that [N, D], and the information's roots [N, T, D]."""
+    examinees, answers, traits = slopes.shape
+    height, ascent = np.zeros(examinees), np.zeros((examinees, traits))
+    roots = np.empty(slopes.shape)
+    for n in range(examinees):
+        for t in range(answers):
+            sign = 1.0 * (scores[n, t] == 1) - (scores[n, t] == 0)
+            own = sign * logits[n, t]
+            odds = math.exp(-abs(own))
+            height[n] += sign * sign * (min(own, 0) - math.log1p(odds))
+            missed = (odds if own > 0 else 1) / (1 + odds)
+            root = sign * math.sqrt(odds) / (1 + odds)
+            for d in range(traits):
+                ascent[n, d] += sign * missed * slopes[n, t, d]
+                roots[n, t, d] = root * slopes[n, t, d]
+    return height, ascent, roots
+
+
+@kernel
+def _times_covariance(roots: Floats, spread: Floats, precision: Floats, vectors: Floats) -> Floats:
+    """(`precision` + `roots`ᵀ `roots`)⁻¹ times each of `vectors` [N or 1, K, D].
+
+    It solves a system as large as the answers or the traits, whichever are fewer.
+    """
+    examinees, answers, traits = roots.shape
+    found, size = np.zeros((examinees, vectors.shape[1], traits)), min(answers, traits)
+    system, reach, shares = np.empty((size, size)), np.empty((size, traits)), np.empty(size)
+    for n in range(examinees):
         if answers >= traits:
-            information = self._precision + roots.mT @ roots
-            if vectors is None:
-                return np.linalg.inv(information)
-            return np.linalg.solve(information, vectors[..., None])[..., 0]
-        reach = (roots.reshape(-1, traits) @ self._spread).reshape(roots.shape)
-        inner = reach @ roots.mT + np.eye(answers)
-        if vectors is None:
-            return self._spread - reach.mT @ np.linalg.solve(inner, reach)
-        shares = np.linalg.solve(inner, reach @ vectors[..., None])
-        return vectors @ self._spread - (shares.mT @ reach)[:, 0]
+            _information(system, roots[n], precision)
+        else:
+            _woodbury(system, reach, roots[n], spread)
+        _factorise(system)
+        for k in range(vectors.shape[1]):
+            vector, product = vectors[n % len(vectors), k], found[n, k]
+            if answers >= traits:
+                _solve(product, system, vector)
+                continue
+            _add_rows(product, 1.0, vector, spread)
+            for t in range(answers):
+                shares[t] = _dot(reach[t], vector, traits)
+            _solve(shares, system, shares)
+            _add_rows(product, -1.0, shares, reach)
+    return found
+
+
+@inlined
+def _information(system: Floats, roots: Floats, precision: Floats) -> None:
+    for d in range(len(system)):
+        for e in range(len(system)):
+            system[d, e] = precision[d, e]
+        _add_rows(system[d], 1.0, roots[:, d], roots)
+
+
+@inlined
+def _woodbury(system: Floats, reach: Floats, roots: Floats, spread: Floats) -> None:
+    """`reach` = `roots` `spread`, and the lower half of `system` = I + `reach` `roots`ᵀ."""
+    for t in range(len(roots)):
+        for d in range(len(spread)):
+            reach[t, d] = 0
+        _add_rows(reach[t], 1.0, roots[t], spread)
+        for u in range(t + 1):
+            system[t, u] = (t == u) + _dot(reach[t], roots[u], len(spread))
+
+
+@inlined
+def _factorise(system: Floats) -> None:
+    """Cholesky's method, in place in the lower half. LAPACK's calls cost more than the work."""
+    for i in range(len(system)):
+        for j in range(i):
+            system[i, j] = (system[i, j] - _dot(system[i], system[j], j)) / system[j, j]
+        system[i, i] = math.sqrt(system[i, i] - _dot(system[i], system[i], i))
+
+
+@inlined
+def _solve(solution: Floats, lower: Floats, vector: Floats) -> None:
+    for i in range(len(lower)):
+        solution[i] = (vector[i] - _dot(lower[i], solution, i)) / lower[i, i]
+    for i in range(len(lower) - 1, -1, -1):
+        solution[i] /= lower[i, i]
+        for j in range(i):
+            solution[j] -= lower[i, j] * solution[i]
+
+
+@inlined
+def _add_rows(total: Floats, sign: float, weights: Floats, rows: Floats) -> None:
+    for row in range(len(weights)):
+        weight = sign * weights[row]
+        if weight != 0:  # an item often measures few of the traits
+            for column in range(len(total)):
+                total[column] += weight * rows[row, column]
+
+
+@inlined
+def _dot(one: Floats, other: Floats, length: int) -> float:
+    total = 0.0
+    for place in range(length):
+        total += one[place] * other[place]
+    return total
 
 
 def _mixed(taken: Floats, before: Floats, after: Floats, ascent: Floats) -> Floats:
@@ -162,13 +253,14 @@ def _mixed(taken: Floats, before: Floats, after: Floats, ascent: Floats) -> Floa
     """
     change = after - before
     share = np.vecdot(change, after) / np.maximum(np.vecdot(change, change), 1e-300)
-    mixed = after - np.clip(share, -3, 1)[:, None] * (taken + change)
+    mixed = after - share.clip(min=-3)[:, None] * (taken + change)
     slow = np.vecdot(after, after) > 0.04 * np.vecdot(before, before)
-    return np.where((slow & (np.vecdot(mixed, ascent) > 0))[:, None], mixed, after)
+    sound = (share < 1) & (np.vecdot(mixed, ascent) > 0)  # above 1, the steps are growing
+    return np.where((slow & sound)[:, None], mixed, after)
 
 
 def _chances(logits: Floats) -> Floats:
-    return expit(logits[..., None] * [-1, 1])
+    return np.stack([expit(-logits), expit(logits)], axis=-1)
 
 
 def traits_per_point(measurement: Measurement) -> Floats:

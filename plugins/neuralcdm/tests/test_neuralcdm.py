@@ -85,6 +85,19 @@ def test_the_estimate_is_the_mode(answers):
     np.testing.assert_allclose([own.value for own in result.mastery.values()], expit(mode), 1e-3)
 
 
+def test_no_search_stops_short_of_a_mode():
+    """Random answers to sharp items lead through places where the posterior is not concave."""
+    measurement, rng = measure(neural_bank(200, concepts=12)), np.random.default_rng(0)
+    items, scores = rng.integers(200, size=(3000, 10)), rng.integers(2, size=(3000, 10))
+    belief = measurement.start(3000, measurement.bank.population)
+    belief.extend(items, scores)
+    logits, slopes = measurement.logits(belief.traits, items)
+    pull = belief.traits @ np.linalg.inv(measurement.covariance)
+    np.testing.assert_allclose(
+        np.einsum("nt,ntd->nd", scores - expit(logits), slopes), pull, atol=1e-3
+    )
+
+
 @pytest.mark.parametrize("correlation", [0, 0.6])
 def test_untested_concepts_move_only_if_they_are_correlated(correlation):
     bank = neural_bank(40, correlation=correlation)
