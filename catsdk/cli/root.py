@@ -18,6 +18,7 @@ COMMANDS = {
     "demo": "See an adaptive test at work.",
     "designs": "Store designs for the service.",
     "keys": "Create, list and revoke keys to the service.",
+    "link": "Print a link that opens a test for one examinee.",
     "plugins": "List, install and create plugins.",
     "replay": "Compare methods on a log of responses.",
     "score": "Score a file of responses.",
