@@ -16,7 +16,7 @@ from catsdk.errors import CatError, DataError, LimitError
 
 FilePath = str | os.PathLike[str]
 
-_GZIPPED_BYTES = limits.Limit(20 * limits.FILE_RESPONSES.most, "bytes in an unpacked table")
+_TABLE_BYTES = limits.Limit(20 * limits.FILE_RESPONSES.most, "bytes in an unpacked table")
 _DAMAGE = EOFError, zlib.error, zipfile.BadZipFile, NotImplementedError
 
 
@@ -36,14 +36,15 @@ def concerning(path: FilePath, kind: type[CatError]) -> Iterator[None]:
 
 
 def read_bytes(path: Path) -> bytes:
-    if path.suffix.lower() != ".gz":
-        return path.read_bytes()
-    data = bytearray()
-    with gzip.open(path) as file:
-        while chunk := file.read(1 << 24):
-            data += chunk
-            _GZIPPED_BYTES.check(len(data))
-    return bytes(data)
+    """The contents, unpacked. A file past the limits is refused before it fills the memory."""
+    with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+        size, rows = 0, -1  # the header is no row
+        while path.is_file() and (chunk := file.read(1 << 24)):  # a pipe can be read only once
+            _TABLE_BYTES.check(size := size + len(chunk))
+            limits.FILE_RESPONSES.check(rows := rows + chunk.count(b"\n"))
+        if size:
+            file.seek(0)
+        return file.read()
 
 
 def decode(data: bytes, encoding: str | None) -> str:

@@ -1,7 +1,7 @@
 """From the rows of any format to a bank, with every bad row named."""
 
 import gc
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sized
 from contextlib import contextmanager
 from statistics import fmean
 from typing import TypeVar
@@ -53,6 +53,8 @@ def bank_from_rows(
     rows: Iterable[tuple[str, Row]], parse: Callable[[Row], Item | Stimulus | None]
 ) -> Bank:
     """`rows` pairs each row with its place in the file. `parse` raises `BadCells`, or skips."""
+    if isinstance(rows, Sized):
+        limits.BANK_ITEMS.check(len(rows))
     faults = Faults()
     items: list[Item] = []
     stimuli: list[Stimulus] = []

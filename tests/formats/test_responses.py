@@ -4,7 +4,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from catsdk import Bank, DataError, Item, Responses, read_groups, read_responses, write_responses
+from catsdk import (
+    Bank,
+    DataError,
+    Item,
+    LimitError,
+    Responses,
+    limits,
+    read_groups,
+    read_responses,
+    write_responses,
+)
 from tests.support import random_bank
 
 LONG = "examinee_id,item_id,score\n"
@@ -162,3 +172,15 @@ def test_real_logs_have_their_published_sizes(shared, name, people, items, corre
     responses = read_responses(shared / "data" / name / "responses.csv.gz")
     assert (len(responses.examinee_ids), len(responses.item_ids)) == (people, items)
     assert responses.scores.mean() == pytest.approx(correct, abs=5e-4)
+
+
+@pytest.mark.parametrize("ending", ["csv", "csv.gz", "parquet"])
+def test_too_many_rows_are_refused_before_they_are_parsed(tmp_path, monkeypatch, ending):
+    write_responses(Responses.from_matrix([[0, 1, 1]]), path := tmp_path / f"r.{ending}")
+    monkeypatch.setattr(limits, "FILE_RESPONSES", limits.Limit(3, "responses"))
+    assert len(read_responses(path)) == 3
+    monkeypatch.setattr(limits, "FILE_RESPONSES", limits.Limit(2, "responses"))
+    monkeypatch.delattr("polars.read_csv")
+    monkeypatch.delattr("polars.read_parquet")
+    with pytest.raises(LimitError, match="the limit is 2 responses"):
+        read_responses(path)

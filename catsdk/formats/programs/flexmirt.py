@@ -40,7 +40,7 @@ class FlexMirt(BankFormat):
             options.require("group", because=f"the file holds the groups {listed(groups)}")
         rows = [row for row in rows if options.group is None or row[1][2] == str(options.group)]
         file.note("Took the parameters as the logit of guessing, intercepts, then the slope.")
-        bank = bank_from_rows((row for row in rows if row[1][0] == "1"), _item)
+        bank = bank_from_rows([row for row in rows if row[1][0] == "1"], _item)
         faults = Faults()
         for place, fields in (row for row in rows if row[1][0] == "0"):
             with faults.at(place):

@@ -51,7 +51,7 @@ class Bilog(BankFormat):
         if len(subtests := dict.fromkeys(line[8:16].strip() for _, line in lines)) > 1:
             options.require("subtest", because=f"each has its own scale: {listed(subtests)}")
         file.note("Took the slope as a, the threshold as b and the asymptote as c.")
-        chosen = (row for row in lines if options.subtest in (None, row[1][8:16].strip()))
+        chosen = [row for row in lines if options.subtest in (None, row[1][8:16].strip())]
         return bank_from_rows(chosen, _bilog_item)
 
 

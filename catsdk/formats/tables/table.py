@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from catsdk import limits
 from catsdk.errors import DataError, listed
 from catsdk.formats.files import FilePath, concerning, decode, read_bytes, replacing
 from catsdk.formats.tables.delimited import Grid, parse_delimited
@@ -117,6 +118,7 @@ def _named(cells: pl.DataFrame, row_numbers: pl.Series) -> pl.DataFrame:
 
 def _parse_parquet(data: bytes) -> Grid:
     try:
+        limits.FILE_RESPONSES.check(pl.scan_parquet(data).select(pl.len()).collect().item())
         frame = pl.read_parquet(data)
         lists = [name for name, kind in frame.schema.items() if kind == pl.List]
         frame = frame.with_columns(frame[n].cast(pl.List(pl.String)).list.join("|") for n in lists)
