@@ -1,4 +1,4 @@
-"""Schemathesis against our own OpenAPI document. FUZZ_EXAMPLES=300 makes it a long run."""
+"""Schemathesis against our own OpenAPI document. FUZZ_EXAMPLES=100 makes it a long run."""
 
 import os
 
@@ -17,7 +17,8 @@ EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 4))
 CHECKS = not_a_server_error, status_code_conformance, response_schema_conformance
 
 
-@pytest.mark.filterwarnings("ignore::hypothesis.errors.HypothesisWarning")
+@pytest.mark.filterwarnings("ignore:Use 'content=")
+@pytest.mark.parametrize("db", ["postgresql"], indirect=True)  # it refuses more than SQLite
 def test_no_request_gives_a_server_error(db, secret):
     with in_process(db, secret, link_rate=1e6) as client:
         schema = schemathesis.openapi.from_dict(client.get("/openapi.json").json())
