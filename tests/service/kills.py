@@ -130,6 +130,6 @@ def _check(sessions, sittings, counts):
             assert plain.next_item().id == item_id
             plain.answer(item_id, response=response)
             counts["Answers stored by a try whose reply was lost"] += step.answered_at < sent_at
-        assert plain.finished and record.result == plain.result
+        assert plain.finished and record.result == plain.result, (record.result, plain.result)
         assert answers[-1][-1]["theta"] == plain.result.theta
         counts["Sessions equal to the library's"] += 1
