@@ -12,7 +12,6 @@ from catsdk.bank import Bank
 from catsdk.bank.responses import Responses
 from catsdk.calibration.result import Calibration
 from catsdk.errors import DataError
-from catsdk.schema import refusing
 
 Reference = str | os.PathLike[str]
 
@@ -44,10 +43,6 @@ def calibrate(
         for bank in (items, anchors)
     )
     if isinstance(responses, str | os.PathLike):
-        from catsdk.formats.responses import ResponseOptions
-
-        with refusing(DataError, "options for reading"):
-            ResponseOptions.model_validate(reading or {})
         responses = formats.read_responses(responses, _keys(anchored, described), **reading or {})
     elif reading:
         raise DataError("options for reading apply to a file of responses only")

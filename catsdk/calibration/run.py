@@ -89,7 +89,10 @@ def _check_something_is_left(screening: Screening, assembly: Assembly) -> None:
     if (screening.keep & ~assembly.fixed).any():
         return
     if not screening.problems:
-        raise DataError("there is nothing to calibrate: every item answered is fixed already")
+        raise DataError(
+            "there is nothing to calibrate: every item answered is fixed already. "
+            "To estimate a live item again, give it the status pretest"
+        )
     causes = listed((f"{id_} ({problem})" for id_, problem in screening.problems.items()), 5)
     hint = (
         "" if screening.counts[:, 0].any() else ". No answer scored 0: scores start from 0, not 1"

@@ -133,8 +133,10 @@ def edit(
     if not cells:
         raise click.UsageError("say what to change, with --set COLUMN=VALUE or --status")
     note = note or f"Set {listed(cells)} of {listed(item_ids)}"
+    rekeyed = {"key", "scores"} & set(map(str.lower, cells))
+    hint = f"Past answers keep their scores until you run: catsdk sessions rescore {name}"
     with Store(db) as store:
-        _report(edit_items(store, name, item_ids, cells, note), as_json)
+        _report(edit_items(store, name, item_ids, cells, note), as_json, [hint] * bool(rekeyed))
 
 
 @click.command()

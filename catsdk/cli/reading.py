@@ -5,7 +5,9 @@ from typing import Any
 
 import click
 
+from catsdk.errors import DataError
 from catsdk.notation import parse_setting
+from catsdk.schema import refusing
 
 _LISTS = "ignore", "missing"
 
@@ -18,12 +20,17 @@ def _gather(_context: click.Context, _option: click.Parameter, texts: Sequence[s
         spelled = text.partition("=")[2]
         if key in _LISTS:
             options.setdefault(key, []).extend(value if isinstance(value, list) else [spelled])
-        elif key.startswith("columns."):
-            options.setdefault("columns", {})[key.removeprefix("columns.")] = spelled
+        elif key.startswith("columns.") and isinstance(options.setdefault("columns", {}), dict):
+            options["columns"][key.removeprefix("columns.")] = spelled
         elif key in options:
             raise click.BadParameter(f"{key} is given twice")
         else:
             options[key] = spelled if key in ("sheet", "encoding") else value
+    if options:
+        from catsdk.formats.answers import ResponseOptions
+
+        with refusing(DataError, "options for reading"):
+            ResponseOptions.model_validate(options)
     return options
 
 

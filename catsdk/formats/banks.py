@@ -40,7 +40,9 @@ def import_bank(path: FilePath, format: str | None = None, **options: Any) -> Im
     """Read a file in the named format, or in the one that its contents or its ending show."""
     options = {name: value for name, value in options.items() if value is not None}
     with concerning(path, BankError), collector_paused():
-        file = _File(Path(path), options.get("sheet"), options.get("encoding"))
+        with refusing(BankError, "options"):
+            common = FormatOptions(sheet=options.get("sheet"), encoding=options.get("encoding"))
+        file = _File(Path(path), common.sheet, common.encoding)
         name = format.lower() if format else _recognise(file)
         reader: BankFormat = installed().load("formats", name)()
         with refusing(BankError, f"options of the format {name}"):
@@ -56,7 +58,9 @@ def write_bank(bank: Bank, path: FilePath, format: str | None = None) -> list[st
     with concerning(path, BankError), collector_paused():
         name = format.lower() if format else _by_ending(Path(path))
         if name is None:
-            known = listed(installed().names("formats"), 30)
+            known = listed(
+                (n for n, each in _formats() if type(each).write != BankFormat.write), 30
+            )
             raise BankError(f"the ending does not tell the format; give one of: {known}")
         writer: BankFormat = installed().load("formats", name)()
         with replacing(Path(path)) as scratch:

@@ -79,3 +79,14 @@ def test_mistakes_are_refused_before_any_work(log, tmp_path):
     ]:
         assert cause in cli("calibrate", *arguments, fails=True).output
     assert log.read_bytes() == before
+
+
+def test_repeated_options_for_reading_add_up(tmp_path):
+    rows = [",".join(map(str, [n, 12, 7, *row])) for n, row in enumerate(matrix_of(TRUTH, 100))]
+    (path := tmp_path / "wide.csv").write_text("\n".join(["Pupil,Age,1.50,a,b,c,d,e,f,g,h", *rows]))
+    reads = "--read=ignore=Age", "--read=ignore=1.50", "--read=columns.Pupil=examinee_id"
+    assert "8 of 8 items calibrated from 800 answers" in cli("calibrate", path, *reads).stdout
+    for mistake in ["bank=1"], ["columns=3", "columns.a=b"], ["sheet=1", "sheet=2"]:
+        assert (
+            "Error" in cli("calibrate", path, *(f"--read={m}" for m in mistake), fails=True).output
+        )

@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import pytest
 
@@ -130,3 +131,11 @@ def test_item_text_cannot_steer_the_terminal():
         output = cli("bank", *arguments).output
         assert "[bold]Hi" in output
         assert "\x1b" not in output
+
+
+def test_a_folder_of_qti_is_imported(tmp_path):
+    cli("bank", "export", catsdk.example_path("study-habits.csv"), tmp_path / "bank.zip")
+    shutil.unpack_archive(tmp_path / "bank.zip", tmp_path / "habits")
+    assert "habits@1: 24 items" in cli("bank", "import", tmp_path / "habits").stdout
+    refusal = cli("bank", "import", tmp_path / "habits", "--option=encoding.x=1", fails=True)
+    assert "encoding: input should be a valid string" in refusal.output
