@@ -13,7 +13,7 @@ from catsdk.bank import Bank
 from catsdk.bank.responses import Responses
 from catsdk.calibration.diagnostics.dif_tests import logistic_regression, mantel_haenszel
 from catsdk.calibration.diagnostics.evidence import LEAST_ANSWERS, Evidence, table
-from catsdk.calibration.diagnostics.significance import discoveries
+from catsdk.calibration.diagnostics.significance import discovered
 from catsdk.errors import DataError, listed
 
 Matching = Literal["ability", "total"]
@@ -82,11 +82,10 @@ def dif_of(
             for group in range(len(names))
         )
         base = next(tallies)
-        pairs = (
-            _compare(evidence, base, focal, strata, reference=names[0], focal=name)
+        return pl.concat(
+            _compare(evidence, base, focal, strata, alpha, reference=names[0], focal=name)
             for name, focal in zip(names[1:], tallies, strict=True)
         )
-        return pl.concat(_classify(pair, alpha) for pair in pairs)
 
     anchors = evidence.modelled | (matching == "total")
     found = compare(anchors)
@@ -145,7 +144,13 @@ def _by_ability(evidence: Evidence, anchors: Bools, group_of: Ints, seed: int) -
 
 
 def _compare(
-    evidence: Evidence, first: Floats, second: Floats, strata: _Strata, /, **names: str
+    evidence: Evidence,
+    first: Floats,
+    second: Floats,
+    strata: _Strata,
+    alpha: float,
+    /,
+    **names: str,
 ) -> pl.DataFrame:
     sizes = [np.add.reduceat(part.sum(axis=1), evidence.first_row) for part in (first, second)]
     columns = {name: np.full(len(evidence.bank), np.nan) for name in _COLUMNS}
@@ -158,25 +163,27 @@ def _compare(
             columns[name][items] = values
     return table(
         item_id=evidence.item_ids,
-        **names,
+        **{column: [name] * len(evidence.bank) for column, name in names.items()},
         reference_answers=sizes[0].astype(np.int64),
         focal_answers=sizes[1].astype(np.int64),
         **columns,
+        **_classify(columns, alpha),
     )
 
 
-def _classify(found: pl.DataFrame, alpha: float) -> pl.DataFrame:
+def _classify(found: dict[str, Floats], alpha: float) -> dict[str, Any]:
     """ETS's classes, and a flag for DIF that is both beyond chance and large enough to matter."""
-    size, mh_p = pl.col("delta").abs(), pl.col("mh_p")
-    surely_moderate = size - 1.645 * pl.col("delta_se") > _MODERATE_DELTA
-    ets_class = (
-        pl.when((size < _MODERATE_DELTA) | (mh_p >= 0.05))
-        .then(pl.lit("A"))
-        .when((size >= _LARGE_DELTA) & surely_moderate)
-        .then(pl.lit("C"))
-        .when(mh_p.is_not_null())
-        .then(pl.lit("B"))
-    )
-    uniform = discoveries(found["mh_p"], alpha) & (size >= _MODERATE_DELTA)
-    nonuniform = discoveries(found["nonuniform_p"], alpha) & (pl.col("gap") >= _WIDE_GAP)
-    return found.with_columns(ets_class=ets_class, flagged=(uniform | nonuniform).fill_null(False))
+    size, mh_p = np.abs(found["delta"]), found["mh_p"]
+    surely_moderate = size - 1.645 * found["delta_se"] > _MODERATE_DELTA
+    classes = {
+        "A": (size < _MODERATE_DELTA) | (mh_p >= 0.05),
+        "C": (size >= _LARGE_DELTA) & surely_moderate,
+        "B": ~np.isnan(mh_p),
+    }
+    ets_class = np.select(list(classes.values()), list(classes), "").tolist()
+    uniform = discovered(mh_p, alpha) & (size >= _MODERATE_DELTA)
+    nonuniform = discovered(found["nonuniform_p"], alpha) & (found["gap"] >= _WIDE_GAP)
+    return {
+        "ets_class": pl.Series([name or None for name in ets_class], dtype=pl.String),
+        "flagged": uniform | nonuniform,
+    }

@@ -3,13 +3,18 @@
 import numpy as np
 import polars as pl
 
+from catsdk.arrays import Bools, Floats
 from catsdk.errors import DataError
 
 
-def discoveries(p: pl.Series, alpha: float) -> pl.Expr:
+def discovered(p: Floats, alpha: float) -> Bools:
     """Benjamini and Hochberg's rule: a share `alpha` of the tests marked may be false alarms."""
     if not 0 < alpha < 1:
         raise DataError(f"alpha must lie between 0 and 1, not {alpha}")
-    ordered = np.sort(p.drop_nulls().to_numpy())
+    ordered = np.sort(p[~np.isnan(p)])
     passing = ordered[ordered * len(ordered) <= alpha * np.arange(1, len(ordered) + 1)]
-    return pl.lit((p <= passing.max(initial=-1)).fill_null(False))
+    return p <= passing.max(initial=-1)
+
+
+def discoveries(p: pl.Series, alpha: float) -> pl.Expr:
+    return pl.lit(pl.Series(discovered(p.to_numpy().astype(float), alpha)))
