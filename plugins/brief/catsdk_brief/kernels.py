@@ -54,9 +54,12 @@ def observe(
 
 
 @kernel
-def expected_falls(constants: Floats, items: Ints, products: Singles) -> Floats:
-    """[N, K]. `constants` [J, 5] are each item's intercept, c, d, aᵀa and aᵀHa. `products`
-    [N, 1 + 3R, K] are the slopes times the mean, then times `left`, `right` and `across`."""
+def expected_falls(
+    constants: Floats, reaches: Floats, levels: Ints, items: Ints, products: Singles
+) -> Floats:
+    """[N, K]. `constants` [J, 4] are each item's intercept, c, d and aᵀa, and `reaches` its aᵀHa
+    at each level. `products` [N, 1 + 3R, K] are the slopes times the mean, then times `left`,
+    `right` and `across`."""
     count, rank = products.shape[2], products.shape[1] // 3
     falls, lost = np.empty((len(products), count)), np.empty((2, count), np.float32)
     for row in range(len(products)):
@@ -68,8 +71,9 @@ def expected_falls(constants: Floats, items: Ints, products: Singles) -> Floats:
                 lost[0, column] += right[column] * left[column]
                 lost[1, column] += right[column] * across[column]
         for column in range(count):
-            own = constants[items[row if len(items) > 1 else 0, column]]
+            item = items[row if len(items) > 1 else 0, column]
+            own, reach = constants[item], reaches[levels[row], item]
             centre, variance = own[0] + products[row, 0, column], own[3] - lost[0, column]
             failure, success, rise, _ = _forecast(centre, variance, own[1], own[2])
-            falls[row, column] = rise * rise / (failure * success) * (own[4] - lost[1, column])
+            falls[row, column] = rise * rise / (failure * success) * (reach - lost[1, column])
     return falls

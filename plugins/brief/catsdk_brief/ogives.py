@@ -74,11 +74,13 @@ class Ogives(NamedTuple):
         """The derivative of the chance of a right answer in the probit."""
         return (self.ceilings[items] - self.floors[items]) * density(probits)
 
-    def in_population(self) -> tuple[Floats, Floats]:
-        """[J] each: the chance of a right answer, and its mean derivative in `a · traits`."""
-        everything, scales = np.arange(len(self.slopes)), np.sqrt(1 + self.variances())
-        probits = self.intercepts / scales
-        return self.chances(everything, probits)[:, 1], self.rises(everything, probits) / scales
+    def mean_rises(self, mean: float = 0, variance: float = 1) -> Floats:
+        """[J]: the derivative of each chance in `a · traits`, averaged over a population whose
+        overall scores have this mean and variance."""
+        overall = self.slopes[:, 0]
+        scales = np.sqrt(1 + self.variances() - (1 - variance) * overall**2)
+        probits = (self.intercepts + mean * overall) / scales
+        return self.rises(np.arange(len(probits)), probits) / scales
 
     def variances(self) -> Floats:
         return np.vecdot(self.slopes, self.slopes)

@@ -1,38 +1,59 @@
 """The item whose answer is expected to settle the most about all the others."""
 
-from typing import Any, cast
+from typing import Literal, cast
 
 import numpy as np
 
-from catsdk.plugin import Cohort, Floats, Ints, Selector, Setting
+from catsdk.plugin import Cohort, Floats, Ints, Schema, Selector, Setting
 from catsdk_brief import kernels
 from catsdk_brief.measurement import BriefBelief, BriefMeasurement
+from catsdk_brief.ogives import Ogives
+
+_LEVELS = np.linspace(-2.5, 2.5, 11)
+_LEVEL_VARIANCE = 0.2
+"""What a short test leaves open of the overall score."""
 
 
 class VarianceReduction(Selector):
     """An answer moves the traits' mean along Sa, where S is their covariance. A move m lowers the
-    expected log loss on the bank by about mᵀHm / 2, where H is the weighted mean information of
-    the live items in the population. The utility is the expectation of mᵀHm.
+    expected squared error of what is to be predicted by about mᵀHm, and the utility is the
+    expectation of that. H is tabulated for a few levels of the overall score.
     """
 
     needs = BriefMeasurement
 
-    def __init__(self, setting: Setting, options: Any) -> None:
+    class Options(Schema):
+        aim: Literal["items", "score"] = "items"
+        """What to predict: the answer to every live item, or only the overall score."""
+
+    def __init__(self, setting: Setting, options: Options) -> None:
         super().__init__(setting, options)
         ogives = self.measurement.ogives
-        weights, (chances, rises) = ogives.weights * self.measurement.live, ogives.in_population()
-        information = weights * rises**2 / np.maximum(chances * (1 - chances), 1e-12)
-        self._metric = (ogives.slopes.T * information) @ ogives.slopes / weights.sum()
-        reach = np.vecdot(ogives.slopes @ self._metric, ogives.slopes)
-        self._constants = np.column_stack([*ogives[1:4], ogives.variances(), reach])
+        if options.aim == "items":
+            weights = ogives.weights * self.measurement.live
+            metrics = [_metric(ogives, weights / weights.sum(), level) for level in _LEVELS]
+        else:
+            metrics = [np.diag(np.eye(1, self.measurement.dimensions)[0])] * len(_LEVELS)
+        self._metrics = np.array(metrics)
+        self._reaches = np.array([np.vecdot(ogives.slopes @ H, ogives.slopes) for H in metrics])
+        self._constants = np.column_stack([*ogives[1:4], ogives.variances()])
         self._slopes = ogives.slopes.astype(np.float32)
 
     def utilities(self, cohort: Cohort, items: Ints) -> Floats:
         normals = cast(BriefBelief, cohort.belief).normals
         left, right = normals.left, normals.right
+        levels = np.abs(normals.mean[:, :1] - _LEVELS).argmin(axis=1)
         # With S = I − LᵀR, aᵀSHSa = aᵀHa − (Ra) · (`across` a).
-        bent = left @ self._metric
+        bent = left @ self._metrics[levels]
         across = 2 * bent - (bent @ left.mT) @ right
         rows = np.concatenate([normals.mean[:, None], left, right, across], 1, dtype=np.float32)
         products = rows @ self._slopes.take(items, axis=0).mT
-        return kernels.expected_falls(self._constants, np.ascontiguousarray(items), products)
+        return kernels.expected_falls(
+            self._constants, self._reaches, levels, np.ascontiguousarray(items), products
+        )
+
+
+def _metric(ogives: Ogives, weights: Floats, level: float) -> Floats:
+    """The weighted sum of ggᵀ, where g is the mean gradient of an item's chance at that level."""
+    rises = ogives.mean_rises(level, _LEVEL_VARIANCE)
+    return (ogives.slopes.T * (weights * rises**2)) @ ogives.slopes

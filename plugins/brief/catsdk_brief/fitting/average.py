@@ -61,7 +61,7 @@ class Average:
 
 def _overall_first(ogives: Ogives) -> Ogives:
     """Rotated so that the first trait is the one that best predicts the total on the bank."""
-    overall = ogives.in_population()[1] @ ogives.slopes
+    overall = ogives.mean_rises() @ ogives.slopes
     rotation = np.linalg.qr(np.column_stack([overall, np.eye(len(overall))[:, 1:]]))[0]
     rotation[:, 0] *= np.copysign(1, rotation[:, 0] @ overall)
     return ogives._replace(slopes=ogives.slopes @ rotation)

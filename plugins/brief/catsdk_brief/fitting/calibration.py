@@ -18,6 +18,7 @@ _SAMPLED_TRAITS = 31
 _SIZES = 1, 2, 4, 8, 16, 32, 64
 _DRAWS = 200
 _VALIDATION_EXAMINEES, _VALIDATION_ANSWERS = 1000, 60
+_MISKEYED = "abler examinees get it wrong more often; check its key"
 
 
 def calibrate(task: CalibrationTask) -> Estimates:
@@ -122,6 +123,7 @@ def _estimates(
         standard_errors=standard_errors,
         population=Prior(**means),
         population_errors=sds if task.standard_errors and task.fixed.any() else {},
+        problems={id_: _MISKEYED for id_, j in free.items() if ogives.slopes[j, 0] < 0},
     )
 
 

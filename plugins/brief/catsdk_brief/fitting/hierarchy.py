@@ -10,7 +10,7 @@ from catsdk.plugin import Floats, Singles
 from catsdk_brief.mastery import membership
 
 _CONCEPT_AXES = 128
-_COMPANY_AXES = 24
+_COMPANY_AXES = 80
 
 
 def concept_features(items: Sequence[Item], rng: np.random.Generator) -> Floats:
