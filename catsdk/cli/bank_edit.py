@@ -11,7 +11,7 @@ from catsdk.api.banks import add_items, edit_items, is_file, with_cells
 from catsdk.bank import Bank, Status
 from catsdk.cli.arguments import db_option
 from catsdk.cli.output import json_option, print_json, printable
-from catsdk.errors import listed
+from catsdk.errors import BankError, listed
 from catsdk.store import BankVersion, Store
 from catsdk.store.series import name_from
 
@@ -160,7 +160,11 @@ def _read(file: Path, options: dict[str, str], **flags: Any) -> tuple[Bank, Sequ
         if outer == "path" or not isinstance(group, dict) or (inner or outer) in group:
             raise click.UsageError(f"the option {outer} is given twice")
         group[inner or outer] = value
-    imported = formats.import_bank(file, **chosen)
+    try:
+        imported = formats.import_bank(file, **chosen)
+    except BankError as error:
+        hint = "\nOptions are written --option KEY=VALUE." * ("the option" in str(error))
+        raise BankError(f"{error}{hint}") from None
     return imported.bank, (f"Read {file} as {imported.format}.", *imported.notes)
 
 

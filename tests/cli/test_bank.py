@@ -139,3 +139,9 @@ def test_a_folder_of_qti_is_imported(tmp_path):
     assert "habits@1: 24 items" in cli("bank", "import", tmp_path / "habits").stdout
     refusal = cli("bank", "import", tmp_path / "habits", "--option=encoding.x=1", fails=True)
     assert "encoding: input should be a valid string" in refusal.output
+
+
+def test_a_missing_option_comes_with_its_spelling(tmp_path):
+    (path := tmp_path / "fit.csv").write_text('"",a,b1,b2\nq,1,-1,1\n')
+    assert "--option KEY=VALUE" in cli("bank", "import", path, fails=True).output
+    assert "fit@1" in cli("bank", "import", path, "--option", "model=grm").stdout

@@ -37,7 +37,7 @@ class MStep:
     def __init__(
         self, layout: Layout, terms: Iterable[Local], gradient: Floats, mode_sizes: Floats
     ) -> None:
-        self._shared, self._free = layout.shared, np.flatnonzero(layout.free)
+        self._free = np.flatnonzero(layout.free)
         self._inverses = []
         # `columns` are the shared coordinates' columns of the information matrix.
         columns = np.zeros((len(gradient), layout.shared))
