@@ -46,7 +46,7 @@ def command(
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Start a session of the stored DESIGN, and print the link that opens it in a browser."""
+    """Make a session of the stored DESIGN, and print the link that opens it in a browser."""
     if (design is None) == (session is None):
         raise click.UsageError("give either DESIGN or --session")
     source = click.get_current_context().get_parameter_source
@@ -68,6 +68,4 @@ def command(
         print_json(invitation)
         return
     click.echo(f"The session is {invitation.session_id}.", err=True)
-    if invitation.seconds_left is not None:
-        click.echo("Its time limit is already running.", err=True)
     click.echo(invitation.url)

@@ -42,15 +42,15 @@ class Service:
         """Do work that may take seconds, such as an import or a report, one at a time."""
         return await self._lanes.run("long", partial(work, *args, **options), width=1)
 
-    async def start(self, design: str, playable: bool = False, **options: Any) -> SessionState:
-        """With `playable`, no session begins unless a link can be made for it."""
+    async def start(self, design: str, linked: bool = False, **options: Any) -> SessionState:
+        """A `linked` session is made only if it can be played, and waits for its examinee."""
 
-        def begin() -> Work[SessionState]:
-            if playable:
+        def starting() -> Work[SessionState]:
+            if linked:
                 check_playable(self.store.designs.test(design))
-            return (yield from self.store.sessions.starting(design, **options))
+            return (yield from self.store.sessions.starting(design, begin=not linked, **options))
 
-        state = await self._lanes.complete(f"design {design.partition('@')[0]}", begin())
+        state = await self._lanes.complete(f"design {design.partition('@')[0]}", starting())
         self._designs[state.id] = state.design
         return state
 

@@ -74,7 +74,8 @@ class _Lane:
             self._next = self._loop.call_later(PATIENCE_SECONDS, self._begin_batch)
 
     def _do_batch(self) -> None:
-        tasks, deadline = {}, time.monotonic() + BATCH_SECONDS
+        tasks: dict[asyncio.Future[Task[Any]], Task[Any]] = {}
+        deadline = time.monotonic() + BATCH_SECONDS
         while time.monotonic() < deadline or not tasks:
             try:
                 work, done = self._waiting.popleft()

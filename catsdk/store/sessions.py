@@ -4,7 +4,7 @@ Open sessions are cached, but the cache is never believed: a step counts only if
 its row, and any other reply comes after a look at the database. So any process can serve any
 session at any time.
 
-`starting`, `loading` and `answering` are their namesakes as `Work`, whose commits can be shared.
+A method that ends in -ing is its namesake as `Work`, whose commit can be shared.
 """
 
 from __future__ import annotations
@@ -30,7 +30,7 @@ from catsdk.store.banks import Banks
 from catsdk.store.database import Database
 from catsdk.store.designs import Designs
 from catsdk.store.errors import StoreUnavailable
-from catsdk.store.records import Records, SessionRecord, no_session
+from catsdk.store.records import Records, SessionRecord
 from catsdk.store.tables import sessions, steps
 from catsdk.store.work import Work, Write, complete
 
@@ -46,8 +46,8 @@ _SESSIONS_KEPT, _SECONDS_KEPT = 10_000, 3600
 class SessionState:
     """A session after `answered` items: either an `item` waits, or there is a final `result`.
 
-    `theta` and `se` are the running estimate. Neither they nor all of `item`, which holds its
-    key and parameters, are for the examinee's eyes.
+    One that has not `begun` has neither. `theta` and `se` are the running estimate. Neither they
+    nor all of `item`, which holds its key and parameters, are for the examinee's eyes.
     """
 
     id: str
@@ -63,7 +63,11 @@ class SessionState:
 
     @property
     def finished(self) -> bool:
-        return self.item is None
+        return self.result is not None
+
+    @property
+    def begun(self) -> bool:
+        return self.item is not None or self.finished
 
 
 class _Held(NamedTuple):
@@ -88,7 +92,7 @@ class Sessions(Records):
         self._open_lock = threading.Lock()
 
     def start(self, design: str, **options: Any) -> SessionState:
-        """Begin a session of a stored design. The options are those of `starting`."""
+        """Make a session of a stored design. The options are those of `starting`."""
         return complete(self._database, self.starting(design, **options))
 
     def starting(
@@ -100,13 +104,15 @@ class Sessions(Records):
         request_id: str | None = None,
         repeat_items: bool = False,
         excluded: Iterable[str] | None = None,
+        begin: bool = True,
         **opening: Any,
     ) -> Work[SessionState]:
         """`opening` goes to `AdaptiveTest.start`.
 
         Starting again with the same `request_id`, design, examinee and owner gives the same
         session. In an ability test, an examinee gets no item from an earlier session of this
-        design and owner, unless `repeat_items` is set.
+        design and owner, unless `repeat_items` is set. Without `begin`, it has no item and its
+        clock stands still until `begin` is called.
         """
         request = None
         if request_id is not None:
@@ -119,7 +125,7 @@ class Sessions(Records):
         if examinee_id and not repeat_items and test.design.purpose == "ability":
             excluded = [*(excluded or ()), *self._seen(test, name, str(examinee_id), owner)] or None
         session = test.start(examinee_id=examinee_id, excluded=excluded, **opening)
-        if session.next_item() is None:
+        if begin and session.next_item() is None:
             raise SessionError("no item is open to this examinee")
         held = _Held(_new_id(), name, owner, session)
         header = {
@@ -131,16 +137,30 @@ class Sessions(Records):
             "examinee_id": session.examinee_id,
             "owner": owner,
             "request": request,
-            "started": session.steps[0].asked_at,
+            "started": session.steps[0].asked_at if begin else test.clock(),
             "opening": rows.as_json(session.opening),
             "plugins": rows.as_json(test.plugin_versions),
         }
-        first = rows.last_row(held.id, name, session)
-        if (yield Write(statements=[(_BEGIN, header), (_FIRST_STEP, first)])):
+        statements = [(_HEADER, header)]
+        if begin:
+            statements.append((_FIRST_STEP, rows.last_row(held.id, name, session)))
+        if (yield Write(statements=statements)):
             return self._release(held)
         if request and (rival := self._requested(request)):
             return (yield from self.loading(rival, owner))
         raise StoreUnavailable("the session could not be stored; start it again")
+
+    def begin(self, session_id: str, owner: str | None = None) -> SessionState:
+        """As `load`; but a session that has not begun gets its first item, and its clock starts."""
+        return complete(self._database, self.beginning(session_id, owner))
+
+    def beginning(self, session_id: str, owner: str | None = None) -> Work[SessionState]:
+        def pick_first(session: Session) -> None:
+            if not (session.steps or session.finished) and session.test.tally is not None:
+                session.test.tally.count_test()
+            session.next_item()
+
+        return self._acting(session_id, owner, pick_first)
 
     def load(self, session_id: str, owner: str | None = None) -> SessionState:
         """Where a session stands, with the same item waiting. Ends it if its time is up."""
@@ -183,7 +203,7 @@ class Sessions(Records):
         """End a session because the examinee left. One that is over stays as it is."""
 
         def leave(session: Session) -> None:
-            session.next_item()  # if the time is up, that is the reason
+            _carry_on(session)  # if the time is up, that is the reason
             session.abandon()
 
         return complete(self._database, self._acting(session_id, owner, leave))
@@ -246,13 +266,14 @@ class Sessions(Records):
             held = held or self._read(session_id, owner)
             session, position = held.session, rows.position_of(held.session)
             action(session)
-            session.next_item()
+            _carry_on(session)
             if rows.position_of(session) == position:
                 return self._release(held)
             row, ending = rows.last_row(held.id, held.design, session), []
             if session.finished:
                 held = held._replace(result=session.result)
-                end = {"finished": row["answered_at"], "result": rows.as_json(held.result)}
+                when = row["answered_at"] or session.test.clock()
+                end = {"finished": when, "result": rows.as_json(held.result)}
                 ending.append((_END, end | {"session": held.id}))
             if (yield Write(row, ending)):
                 return self._release(held)
@@ -265,19 +286,20 @@ class Sessions(Records):
 
     def _release(self, held: _Held) -> SessionState:
         session, result = held.session, held.result
+        waiting = session.steps and not result
         state = SessionState(
             id=held.id,
             design=held.design,
             examinee_id=session.examinee_id,
-            answered=rows.position_of(session),
-            item=None if result else session.test.bank[session.steps[-1].item_id],
+            answered=max(0, rows.position_of(session)),
+            item=session.test.bank[session.steps[-1].item_id] if waiting else None,
             result=result,
             theta=result.theta if result else session.cohort.theta.item(),
             se=result.se if result else session.cohort.se.item(),
             seconds_left=None if result else session.seconds_left,
             test=session.test,
         )
-        if result is None:
+        if waiting:
             with self._open_lock:
                 self._open[held.id] = held
         return state
@@ -306,10 +328,9 @@ class Sessions(Records):
         self, session_id: str, owner: str | None
     ) -> tuple[SessionRecord, Sequence[Step]]:
         record = self.record(session_id, owner)
-        if not (found := self.steps(record)):
-            raise no_session(session_id)
-        if found[-1].outcome != "pending" and record.result is None:
-            record = self.record(session_id, owner)  # it ended between the two reads
+        found = self.steps(record)
+        if record.result is None and not (found and found[-1].outcome == "pending"):
+            record = self.record(session_id, owner)  # it may have ended between the two reads
         return record, found
 
     def _requested(self, request: str) -> str | None:
@@ -335,7 +356,7 @@ class Sessions(Records):
         return seen
 
 
-_BEGIN, _FIRST_STEP = sessions.insert(), steps.insert()
+_HEADER, _FIRST_STEP = sessions.insert(), steps.insert()
 _END = sessions.update().where(sessions.c.id == bindparam("session"))
 
 
@@ -351,9 +372,14 @@ def _new_id() -> str:
     return f"{time.time_ns() // 1000:014x}{secrets.token_hex(9)}"
 
 
+def _carry_on(session: Session) -> Item | None:
+    """The item that waits, in a session that has begun."""
+    return session.next_item() if session.steps else None
+
+
 def _leave_if_idle(seconds: float) -> Callable[[Session], None]:
     def leave(session: Session) -> None:
-        waiting = session.next_item()
+        waiting = _carry_on(session)
         if waiting and session.test.clock() - session.steps[-1].asked_at >= seconds:
             session.abandon()
 

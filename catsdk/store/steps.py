@@ -25,7 +25,9 @@ _EMPTY_ROW = dict.fromkeys(steps.c.keys())
 _APPEND = f"""INSERT INTO catsdk_step ({_COLUMNS})
     WITH sent ({_COLUMNS}) AS ({{rows}})
     SELECT * FROM sent
-    WHERE position - 1 = (SELECT max(position) FROM catsdk_step WHERE session_id = sent.session_id)
+    WHERE position = (
+        SELECT coalesce(max(position) + 1, 0) FROM catsdk_step WHERE session_id = sent.session_id
+    )
     ON CONFLICT DO NOTHING RETURNING session_id"""
 _POSTGRESQL_APPEND = _APPEND.format(
     rows=f"SELECT {_COLUMNS} FROM json_populate_recordset(NULL::catsdk_step, %s)"
@@ -39,7 +41,7 @@ _FROM_POSITION = (
 
 
 def position_of(session: "Session") -> int:
-    """How many of its items are settled, which is the number of its last row."""
+    """How many of its items are settled, which is the number of its last row; -1 if none."""
     return len(session.steps) - (not session.finished)
 
 

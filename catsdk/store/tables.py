@@ -106,8 +106,8 @@ class Step(Stored, table=True):
     """What became of a session's item number `position`, and the `pick` that followed.
 
     So one row commits an answer with the next item, and the key lets only one rival in. Row 0
-    has only a pick, and the row that ends a test has none. `uncounted` names the design until the
-    pick has been added to its usage.
+    has only a pick, and the row that ends a test has none. A session that has not begun has no
+    row. `uncounted` names the design until the pick has been added to its usage.
     """
 
     __tablename__ = "catsdk_step"

@@ -92,6 +92,9 @@ class Load:
     async def start(self, connection, session):
         session |= await self._post(connection, "/v1/sessions", self.secret, session)
 
+    async def begin(self, connection, session):
+        session |= await self._post(connection, "/v1/sitting/begin", session["link"]["token"], {})
+
     async def answer(self, connection, session):
         path, secret = f"/v1/sessions/{session['id']}/answers", self.secret
         if session["link"]:
@@ -162,7 +165,8 @@ def measure_strangers(load, first, second):
     load.send(second, load.start, warm := [{"design": "d"} for _ in range(CONNECTIONS)])
     for _ in range(25):
         load.send(second, load.answer, warm)
-    load.send(first, load.start, sessions, "start with a link")
+    load.send(first, load.start, sessions, "make a link")
+    load.send(first, load.begin, sessions, "begin")
     for step in range(1, 20):
         load.send(first, load.answer, sessions, "at home" if step > 15 else None)
     load.send(second, load.answer, sessions, "never seen")
@@ -193,7 +197,7 @@ def print_tables(results):
     title = f"Examinees with links near step 20, on {SIZES[0]} items"
     print_head(title, "Database", "Request", "A second", "Worker CPU µs", "PostgreSQL CPU µs")
     for kind in "SQLite", "PostgreSQL":
-        for name in "start with a link", "at home", "behind", "never seen":
+        for name in "make a link", "begin", "at home", "behind", "never seen":
             each = results[kind, SIZES[0]][0][name]
             print_row(kind, name, f"{each.rate:,.0f}", *_microseconds(each))
     print_sizing(results["PostgreSQL", SIZES[0]][0])
@@ -205,7 +209,7 @@ def print_sizing(figures):
     loads = [
         (f"An answer every {s} s", s, n) for s in (60, 30, 10) for n in ("at home", "never seen")
     ]
-    for title, seconds, name in [*loads, ("All start within 5 minutes", 300, "start with a link")]:
+    for title, seconds, name in [*loads, ("All begin within 5 minutes", 300, "begin")]:
         rate, each = EXAMINEES / seconds, figures[name]
         cores = (
             math.ceil(HEADROOM * rate * cpu) for cpu in (each.cpu_each, each.database_cpu_each)

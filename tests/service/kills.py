@@ -28,12 +28,14 @@ class Examinees:
 
     async def sit(self, _, seed):
         rng, connection = random.Random(seed), Connection(self.url)  # so to any worker
-        opening = {"design": "d", "seed": seed, "request_id": str(seed), "link": {}}
+        opening = {"design": "d", "seed": seed, "request_id": str(seed)}
+        opening["link"] = {} if seed % 2 else None
         reply, _ = await self._send(connection, "/v1/sessions", self.secret, opening)
-        path, secret = f"/v1/sessions/{reply['id']}/answers", self.secret
-        if seed % 2:
-            path, secret = "/v1/sitting/answers", reply["link"]["token"]
         _, answers = self.sittings[reply["id"]] = seed, []
+        path, secret = f"/v1/sessions/{reply['id']}/answers", self.secret
+        if reply["link"]:
+            path, secret = "/v1/sitting/answers", reply["link"]["token"]
+            reply, _ = await self._send(connection, "/v1/sitting/begin", secret, {})
         while not reply["finished"]:
             answer = {"item_id": reply["item"]["id"], "response": rng.choice("AB")}
             reply, sent_at = await self._send(connection, path, secret, answer)

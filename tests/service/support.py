@@ -104,6 +104,16 @@ def sit_through(client, session, *scores):
     return None
 
 
+def begin(client, session):
+    """The examinee's view, once they have begun a session that has a link."""
+    return ok(client.post("/v1/sitting/begin", headers=bearer(session["link"]["token"])))
+
+
+def start_by_link(client, design="d", **options):
+    session = start(client, design, **{"link": {}} | options)
+    return session | begin(client, session)
+
+
 def respond(client, token, item_id, **given):
     body = {"item_id": item_id, **given}
     return client.post("/v1/sitting/answers", json=body, headers=bearer(token))

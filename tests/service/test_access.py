@@ -22,6 +22,7 @@ from tests.service.support import (
     refusal,
     respond,
     start,
+    start_by_link,
 )
 from tests.service.test_ims import IMS, Platform, ask_token, encoded, scored
 from tests.store.test_designs import file_selector  # noqa: F401
@@ -128,7 +129,7 @@ def test_links_and_tokens_expire_and_fall_with_their_key(client, secret, store, 
 
 
 def test_a_link_moves_its_own_session_alone(client):
-    mine, other = (start(client, link={}, available=[f"q{n}", f"q{n + 1}"]) for n in (0, 2))
+    mine, other = (start_by_link(client, available=[f"q{n}", f"q{n + 1}"]) for n in (0, 2))
     assert refusal(respond(client, mine["link"]["token"], other["item"]["id"], response="A"), 409)
     ok(respond(client, mine["link"]["token"], mine["item"]["id"], response="A"))
     assert [ok(client.get(f"/v1/sessions/{s['id']}"))["answered"] for s in (mine, other)] == [1, 0]

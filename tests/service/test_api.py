@@ -14,6 +14,8 @@ from catsdk.service.api import results
 from catsdk.store import Store
 from tests.service.support import (
     answer,
+    bearer,
+    begin,
     in_process,
     new_key,
     ok,
@@ -21,6 +23,7 @@ from tests.service.support import (
     respond,
     sit_through,
     start,
+    start_by_link,
     wait_until,
 )
 from tests.store.support import BANK, DESIGN, prepare
@@ -143,7 +146,7 @@ def test_banks_and_designs(client):
 def test_results_are_paged_exported_and_erased(db, client, monkeypatch):
     names = ["ann", "=1+1", "bob", "ann2", "cy"]
     ids = [start(client, examinee_id=name)["id"] for name in names[:-1]]
-    last = sit_through(client, start(client, examinee_id="cy", link={}), 1)
+    last = sit_through(client, start_by_link(client, examinee_id="cy"), 1)
     assert ok(client.post(f"/v1/sessions/{ids[0]}/abandon"))["result"]["complete"] is False
     found, query = [], {"limit": 2}
     while query.get("after", "") is not None:
@@ -164,11 +167,12 @@ def test_results_are_paged_exported_and_erased(db, client, monkeypatch):
 
 @pytest.mark.parametrize("show_result", [True, False])
 def test_an_examinee_sees_no_key_parameter_or_running_estimate(client, show_result):
-    session = start(client, seed=1, link={"show_result": show_result})
+    session = start_by_link(client, seed=1, link={"show_result": show_result})
     token, view = session["link"]["token"], session
     assert session["link"]["url"] == f"http://testserver/play#{token}"
     assert "score" in refusal(respond(client, token, view["item"]["id"], score=1), 422)
     shown = {"design": "d", "purpose": "ability", "max_items": 5, "seconds_left": None}
+    shown["begun"] = True
     options = [{"id": id_, "text": t, "media": []} for id_, t in [("A", "right"), ("B", "wrong")]]
     for count in range(1, 5):
         view = ok(respond(client, token, view["item"]["id"], response="A"))
@@ -181,6 +185,47 @@ def test_an_examinee_sees_no_key_parameter_or_running_estimate(client, show_resu
     if show_result:
         assert view["result"]["theta"] == sit(AdaptiveTest(BANK, **DESIGN).start(seed=1), 1).theta
         assert "scores" not in json.dumps(view).replace("subscores", "")
+
+
+def test_a_linked_sessions_clock_starts_when_the_examinee_begins(db, client, store, monkeypatch):
+    def looks():
+        paths = {"/v1/sitting": bearer(session["link"]["token"]), path: {}}
+        views = [ok(client.get(each, headers=headers)) for each, headers in paths.items()]
+        return {(view["begun"], view["finished"], view["seconds_left"]) for view in views}
+
+    now = [1e9]
+    monkeypatch.setattr(AdaptiveTest, "clock", staticmethod(lambda: now[0]))
+    timed = {"stop": {"max_items": 5, "seconds": 600}, "exposure": {"max_rate": 0.5}}
+    store.designs.save("timed", "b", timed)
+    session = start(client, "timed", link={}, time_factor=1.5)
+    path = f"/v1/sessions/{session['id']}"
+    now[0] += 5000
+    assert session["item"] is None and looks() == {(False, False, 900)}
+    assert store.sessions.abandon_idle(0) == []
+    assert refusal(respond(client, session["link"]["token"], "q0", response="A"), 409)
+    with ThreadPoolExecutor(4) as pool:
+        first, *others = pool.map(begin, [client] * 4, [session] * 4)
+    assert others == [first] * 3
+    now[0] += 100
+    assert begin(client, session)["item"] == first["item"] and looks() == {(True, False, 800)}
+    assert sit_through(client, session | first, 1)["result"]["stop_reason"] == "max_items"
+    assert store.sessions.audit(session["id"]).passed
+
+
+def test_a_session_that_never_began_can_be_read_abandoned_and_erased(db, client, store):
+    session = start(client, examinee_id="ann", link={})
+    path = f"/v1/sessions/{session['id']}"
+    assert (
+        ok(client.get(f"{path}/log"))["steps"] == ok(client.get(f"{path}/result"))["scores"] == []
+    )
+    result = ok(client.post(f"{path}/abandon"))["result"]
+    assert (result["flags"], result["complete"], result["level"]) == (["no_answers"], False, None)
+    assert begin(client, session)["finished"] and store.sessions.audit(session["id"]).passed
+    assert rows(client.get("/v1/exports/results.csv?finished=1"))[0]["stop_reason"] == "abandoned"
+    waiting = start(client, examinee_id="ann", link={})
+    ok(client.get("/v1/sitting", headers=(link := bearer(waiting["link"]["token"]))))
+    assert store.sessions.erase("ann") == 2
+    assert refusal(client.post("/v1/sitting/begin", headers=link), 404)
 
 
 def test_no_link_is_made_to_items_that_cannot_be_shown_or_scored(client):

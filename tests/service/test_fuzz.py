@@ -10,7 +10,7 @@ from schemathesis import GenerationMode
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi.checks import response_schema_conformance, status_code_conformance
 
-from tests.service.support import bearer, in_process, start
+from tests.service.support import bearer, in_process, start_by_link
 from tests.service.test_ims import Platform, encoded
 
 EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 4))
@@ -39,7 +39,7 @@ def fuzz(client, operation, section_id):
     @given(case=valid | invalid if has_input else valid, real=st.sampled_from([True, True, False]))
     def send(case, real):
         session = (
-            start(client, link={}) if "se" in operation.path or "sit" in operation.path else None
+            start_by_link(client) if "se" in operation.path or "sit" in operation.path else None
         )
         if real:
             known = {"name": "b" if "banks" in case.path else "d", "section_id": section_id}

@@ -10,7 +10,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.service.kills import kill_run
-from tests.service.support import bearer, ok, respond, served, start, wait_until
+from tests.service.support import bearer, ok, respond, served, start_by_link, wait_until
 from tests.support import cli
 
 
@@ -47,7 +47,7 @@ def test_workers_are_counted_together_log_no_secret_and_stop_cleanly(url, secret
             wait_until(both_have_served, 180)
             wait_until(lambda: len(logged(route="/v1/designs")) == len(asked))
             assert requests_counted(client, "/v1/designs") == len(asked)
-            session = start(client, examinee_id="Ann Lee", link={})
+            session = start_by_link(client, examinee_id="Ann Lee")
             token = session["link"]["token"]
             view = ok(respond(client, token, session["item"]["id"], response="A"))
             client.get(f"/v1/sessions/{token}", params={"key": secret, "examinee_id": "Ann Lee"})
@@ -65,7 +65,7 @@ def test_workers_are_counted_together_log_no_secret_and_stop_cleanly(url, secret
             begun.sendall(body.encode())
             assert begun.recv(1000).startswith(b"HTTP/1.1 200")
         assert server.process.wait(60) == 0
-        assert len(logged(client="school", session=session["id"], status=200)) == 2
+        assert len(logged(client="school", session=session["id"], status=200)) == 3
         assert not logged(level="error")
         assert not any(each in server.log.read_text() for each in (secret, token, "Ann"))
     assert store.sessions.result(session["id"]).scores == [1, 0]

@@ -70,9 +70,12 @@ async def answer(call: Call, session_id: str, answer: Answer) -> SessionView:
 
 @router.post("", status_code=201)
 async def start(call: Call, start: Start) -> Started:
-    """Begin a session, and get its first item. Its clock, if it has one, starts now."""
+    """Make a session, and get its first item. Its clock, if it has one, starts now.
+
+    With `link`, both wait until the examinee begins it.
+    """
     options = start.model_dump(exclude={"link"})
-    state = await call.service.start(playable=bool(start.link), owner=call.owner, **options)
+    state = await call.service.start(linked=bool(start.link), owner=call.owner, **options)
     return Started.of(state, link=start.link and await link(call, state.id, start.link))
 
 

@@ -46,9 +46,15 @@ async def respond(call: Call, answer: RawAnswer) -> SittingView:
     )
 
 
+@router.post("/begin")
+async def begin(call: Call) -> SittingView:
+    """Get the first item, and start the clock. Sending it again changes nothing."""
+    return await _act(call, call.service.store.sessions.beginning)
+
+
 @router.get("")
 async def sitting(call: Call) -> SittingView:
-    """The item that is waiting, or the end."""
+    """The item that is waiting, or the end; neither if the test has not begun."""
     return await _act(call, call.service.store.sessions.loading)
 
 

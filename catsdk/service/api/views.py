@@ -40,11 +40,12 @@ class ItemView(Schema):
 
 
 class SessionView(Schema):
-    """Either an `item` waits, or the session is `finished` and has its `result`."""
+    """Once it has `begun`, either an `item` waits, or it is `finished` and has its `result`."""
 
     id: str
     design: str
     examinee_id: str | None
+    begun: bool
     answered: int
     finished: bool
     seconds_left: float | None
@@ -84,6 +85,7 @@ class SittingView(Schema):
     design: str
     purpose: str
     max_items: int | None
+    begun: bool
     answered: int
     finished: bool
     seconds_left: float | None
@@ -108,6 +110,7 @@ class SittingView(Schema):
 
 def _progress(state: SessionState) -> dict:
     return {
+        "begun": state.begun,
         "answered": state.answered,
         "finished": state.finished,
         "seconds_left": state.seconds_left,

@@ -13,21 +13,18 @@ from catsdk.store.keys import Key, Keys
 
 
 class Invitation(Schema):
-    """`seconds_left` is what remains of a time limit, which is already running."""
-
     url: str
     expires: datetime
     session_id: str
-    seconds_left: float | None
 
 
 def invite(
     service: Service, base_url: str, design: str, client: str, terms: LinkOptions, **opening: Any
 ) -> Invitation:
-    """Start a session that belongs to `client`, and make the link that opens it in the player."""
+    """Make a session that belongs to `client`, and make the link that opens it in the player."""
     check_playable(service.store.designs.test(design))
     _key_of(service.keys, client, "deliver")  # a bad name is refused before any session begins
-    state = service.store.sessions.start(design, owner=client, **opening)
+    state = service.store.sessions.start(design, owner=client, begin=False, **opening)
     return invite_again(service, base_url, state.id, terms)
 
 
@@ -42,7 +39,6 @@ def invite_again(
         url=f"{base_url.rstrip('/')}/play#{token}",
         expires=datetime.fromtimestamp(expires, UTC),
         session_id=session_id,
-        seconds_left=service.store.sessions.load(session_id).seconds_left,
     )
 
 

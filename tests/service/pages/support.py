@@ -10,7 +10,7 @@ from playwright.sync_api import Page, expect
 
 from catsdk import Bank, Item
 from catsdk.bank import Media, Option, Stimulus
-from tests.service.support import ok, start
+from tests.service.support import ok, start_by_link
 
 MARKUP = '<img src=x onerror="window.ran=1"><script>window.ran=1</script>'
 DRAWING = (
@@ -67,7 +67,7 @@ class Sitting:
 
     @classmethod
     def begin(cls, page, client, design="d", **options):
-        started = start(client, design, **{"link": {}} | options)
+        started = start_by_link(client, design, **options)
         return cls(page, client, started["id"], started["link"]["url"])
 
     def open(self):

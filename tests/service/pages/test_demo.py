@@ -13,6 +13,7 @@ def test_the_demos_links_open_a_test_and_the_console(page):
         try:
             links = json.loads("".join(takewhile("}\n".__ne__, demo.stdout)) + "}")
             page.goto(links["test"])
+            page.get_by_role("button", name="Start").click()
             expect(page.get_by_role("heading", level=1)).to_have_text("Question 1 of at most 25")
             page.goto(links["console"])
             expect(page.locator("tbody tr")).to_contain_text(links["design"])

@@ -58,7 +58,7 @@ def test_the_command_prints_a_link_to_a_new_session(client, store, url, server):
     made = json.loads(cli("link", "d", *options, "--examinee", "ada", "--json").stdout)
     address, _, token = made["url"].partition("#")
     assert address == f"{server.url}/play"
-    assert ok(client.get("/v1/sitting", headers=bearer(token)))["item"]
+    assert ok(client.get("/v1/sitting", headers=bearer(token)))["begun"] is False
     record = store.sessions.record(made["session_id"])
     assert (record.owner, record.examinee_id) == ("office", "ada")
 

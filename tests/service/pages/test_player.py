@@ -7,7 +7,7 @@ import catsdk
 from catsdk.bank import Media
 from catsdk.store.keys import Keys
 from tests.service.pages.support import DRAWING, MARKUP, Sitting, item, silence
-from tests.service.support import answer, ok, wait_until
+from tests.service.support import answer, ok, start, wait_until
 from tests.store.support import DESIGN
 
 ANSWERS = "**/v1/sitting/answers"
@@ -242,6 +242,21 @@ def test_mastery_is_shown_with_its_range(begin, page):
     expect(page.locator("#score")).to_have_text("0")
     expect(page.locator("main")).to_contain_text("your true score may be higher")
     expect(page.get_by_role("listitem")).to_contain_text("70% (likely 42% to 90%)")
+
+
+def test_a_test_begins_only_when_start_is_pressed(page, client, store):
+    store.designs.save("timed", "b", {"stop": {"max_items": 5, "seconds": 600}})
+    session = start(client, "timed", link={}, time_factor=1.25)
+    sitting = Sitting(page, client, session["id"], session["link"]["url"]).open()
+    expect(page.locator("main")).to_contain_text("You have 12 minutes and 30 seconds from when")
+    expect(page.get_by_role("timer")).to_be_hidden()
+    assert not sitting.read()["begun"]
+    for key in "Tab", "Enter":
+        page.keyboard.press(key)
+    sitting.reaches("Question 1")
+    expect(page.get_by_role("timer")).to_be_visible()
+    page.reload()
+    sitting.reaches("Question 1")
 
 
 def test_the_clock_counts_down_and_warns(begin, page, store):

@@ -18,14 +18,15 @@ export class Connection {
   retryNow = () => {};
 
   /**
-   * Send `answer`, or ask where the test stands, until the service takes or refuses it.
+   * Post to `action`, or without one ask where the test stands, until it is taken or refused.
    * Gives {status, body}, or null once a later exchange has made this one's reply stale.
    */
-  async exchange(answer) {
+  async exchange(action, body) {
     this.#current.abort();
     const { signal } = (this.#current = new AbortController());
     for (let attempt = 1; ; attempt++) {
-      const reply = await this.#request(answer, PATIENCE_SECONDS * attempt).catch(() => null);
+      const seconds = PATIENCE_SECONDS * attempt;
+      const reply = await this.#request(action, body, seconds).catch(() => null);
       if (signal.aborted) return null;
       const trouble = troubleOf(reply);
       this.#onTrouble(trouble);
@@ -40,11 +41,11 @@ export class Connection {
     }
   }
 
-  async #request(answer, seconds) {
-    const reply = await fetch(answer ? "v1/sitting/answers" : "v1/sitting", {
-      method: answer ? "POST" : "GET",
+  async #request(action, sent, seconds) {
+    const reply = await fetch(action ? `v1/sitting/${action}` : "v1/sitting", {
+      method: action ? "POST" : "GET",
       headers: { Authorization: `Bearer ${this.#secret}`, "Content-Type": "application/json" },
-      body: answer && JSON.stringify(answer),
+      body: JSON.stringify(sent),
       signal: AbortSignal.timeout(1000 * seconds),
     });
     const { status } = reply;

@@ -5,7 +5,7 @@
 
 import { Clock } from "./clock.js";
 import { Connection } from "./connection.js";
-import { announcePage, button, byId, element, fill, heading, paragraph } from "./dom.js";
+import { announcePage, button, byId, counted, element, fill, heading, paragraph } from "./dom.js";
 import { Kept } from "./kept.js";
 import { passage, Question } from "./question.js";
 import { resultPage } from "./result.js";
@@ -47,8 +47,8 @@ function refresh() {
 }
 
 /** `news` is shown if the question on the screen is no longer the one that waits. */
-async function load(news) {
-  const reply = await connection.exchange();
+async function load(news, action) {
+  const reply = await connection.exchange(action);
   if (reply?.status === 200) show(reply.body, news);
   else if (reply) refused(reply);
 }
@@ -63,7 +63,7 @@ function submit(given) {
 
 async function send() {
   const { sent, ...draft } = kept.value;
-  const { status, body } = await connection.exchange(sent);
+  const { status, body } = await connection.exchange("answers", sent);
   if (status === 200) {
     kept.value = null;
     show(body);
@@ -116,8 +116,28 @@ function show(view, news) {
     kept.value = null;
     return end(notice, resultPage(view, noun, timedOut));
   }
+  if (!view.item) return welcome(view, noun);
   clock.set(view.seconds_left);
   if (question?.id !== view.item.id) ask(view, noun, notice);
+}
+
+/** Nothing begins until the button is pressed, as mail scanners and previews open links too. */
+function welcome({ max_items: most, seconds_left: seconds }, noun) {
+  const whole = Math.round(seconds);
+  const parts = [[Math.floor(whole / 60), "minute"], [whole % 60, "second"]];
+  const limit = parts.flatMap((part) => (part[0] ? counted(...part) : [])).join(" and ");
+  const start = button("Start", () => load(null, "begin"), "primary");
+  const card = element(
+    "section",
+    { className: "card" },
+    heading(`Your ${noun} is ready`),
+    most && paragraph(`It has at most ${counted(most, "question")}.`),
+    paragraph(RULES[noun]),
+    limit && paragraph(`You have ${limit} from when you start. The clock cannot be paused.`),
+    element("div", { className: "actions" }, start),
+  );
+  fill(byId("main"), card);
+  announcePage();
 }
 
 function ask({ item, answered, max_items: most }, noun, notice) {
@@ -142,7 +162,6 @@ function ask({ item, answered, max_items: most }, noun, notice) {
     byId("main"),
     title,
     notice,
-    answered === 0 && paragraph(RULES[noun], "hint"),
     element("div", { className: "columns" }, stimulus?.node, question.form),
   );
   if (stimulus) stimulus.node.scrollTop = place;
