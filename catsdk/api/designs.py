@@ -1,6 +1,7 @@
 """Tests whose designs, banks and weights are files."""
 
 import tomllib
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Self
 
@@ -51,7 +52,7 @@ def read_design(path: str | Path) -> tuple[str | None, dict[str, Any]]:
     return str(beside if beside.is_file() else reference), keys
 
 
-def files_in(folder: Path) -> adaptive_test.Files:
+def files_in(folder: Path) -> Callable[[str], bytes]:
     def read(name: str) -> bytes:
         try:
             return (folder / name).read_bytes()

@@ -52,8 +52,10 @@ class Responses:
     @property
     def offsets(self) -> NDArray[np.int64]:
         """Examinee n's answers are the entries from `offsets[n]` up to `offsets[n + 1]`."""
-        everyone = np.arange(len(self.examinee_ids) + 1, dtype=self.examinees.dtype)
-        return np.searchsorted(self.examinees, everyone)
+        lasts = np.flatnonzero(np.append(self.examinees[1:] != self.examinees[:-1], len(self) > 0))
+        offsets = np.zeros(len(self.examinee_ids) + 1, dtype=np.int64)
+        offsets[self.examinees[lasts] + 1] = lasts + 1
+        return np.maximum.accumulate(offsets)
 
     def where(self, keep: NDArray[np.bool_]) -> Self:
         """Only the entries marked in `keep`. The lists of ids stay as they are."""

@@ -20,6 +20,9 @@ from catsdk.plugin import (
     kernel,
 )
 
+_MARGIN = 7
+"""Points either side of a gap that interpolation draws on."""
+
 
 class EAP(Estimator):
     """The posterior mean and standard deviation."""
@@ -46,7 +49,8 @@ class RangeOptions(EstimatorOptions):
 class ML(Estimator):
     """The highest peak of the likelihood within a range, or the better end if it has none.
 
-    The equation is read off a lattice, which shows every peak, and the best one is refined.
+    The equation is read off a lattice, which shows every peak. It is so fine beside the steepest
+    item that a polynomial through its points finds the best one to within 1e-5.
     """
 
     Options = RangeOptions
@@ -59,8 +63,8 @@ class ML(Estimator):
         curves = self.measurement.curves
         self.low, self.high = self._range()
         steepest = curves.steepness[self.measurement.calibrated].max()
-        points = int(np.clip(3 * steepest * (self.high - self.low), 48, 2000))
-        self._lattice = np.linspace(self.low, self.high, points + 1)
+        self._gaps = int(np.clip(3 * steepest * (self.high - self.low), 48, 10_000))
+        self._lattice = self._at(np.arange(-_MARGIN, self._gaps + _MARGIN + 1))
         self._table = CurveTable(
             lambda items: np.concatenate(self._terms(items[:, None], self._lattice), axis=-1),
             curves.categories,
@@ -77,22 +81,28 @@ class ML(Estimator):
     def estimate(self, cohort: Cohort) -> tuple[Floats, Floats]:
         belief = cohort.belief
         scored = belief.scores >= 0
-        if not scored.any():
+        answered = scored.any(axis=1)
+        if not (count := np.count_nonzero(answered)):
             return belief.theta, belief.se
         sums = _sum_rows(
             *self._table.holding(belief.items), belief.item_log, belief.score_log, belief.length
         )
         sums = sums.reshape(len(belief), self.terms, -1).swapaxes(0, 1)
         slopes = np.ascontiguousarray(self.equation(sums, self._lattice, belief))
-        theta = self._refine(belief, slopes, _best_peak(slopes))
+        theta = self._at(_peaks(slopes))
         each = self.measurement.curves.information(belief.items, theta[:, None])
         information = (each * scored).sum(axis=1) + self.prior_information(belief)
         se = 1 / np.sqrt(np.maximum(information, 1e-12))
-        answered = scored.any(axis=1)
+        if count == len(belief):
+            return theta, se
         return np.where(answered, theta, belief.theta), np.where(answered, se, belief.se)
 
     def at_bound(self, cohort: Cohort) -> Bools:
         return (cohort.theta == self.low) | (cohort.theta == self.high)
+
+    def _at(self, places: Floats | Ints) -> Floats:
+        share = places / self._gaps
+        return (1 - share) * self.low + share * self.high  # exact at both ends
 
     def _range(self) -> tuple[float, float]:
         if self.options.low is not None:
@@ -112,30 +122,6 @@ class ML(Estimator):
         pull = slope / np.maximum(chance, TINY)
         totals = [(pull * each).sum(axis=0) for each in (slope, *bend) if bend]
         return np.array(np.broadcast_arrays(pull, *totals))
-
-    def _refine(self, belief: Belief, slopes: Floats, gaps: Ints) -> Floats:
-        """Solve the equation in each examinee's gap of the lattice, by Anderson and Björck's
-        false position."""
-        theta = np.where(gaps < 0, self.low, self.high)
-        rows = np.flatnonzero((gaps >= 0) & (gaps < len(self._lattice) - 1))
-        old, new = self._lattice[gaps[rows]], self._lattice[gaps[rows] + 1]
-        at_old, at_new = slopes[rows, gaps[rows]], slopes[rows, gaps[rows] + 1]
-        for _ in range(60):
-            theta[rows] = guess = (old * at_new - new * at_old) / (at_new - at_old)
-            going = np.abs(guess - new) > 1e-8
-            if not going.any():
-                break
-            state: tuple[Any, ...] = rows, old, new, at_old, at_new, guess
-            rows, old, new, at_old, at_new, guess = (part[going] for part in state)
-            scores = belief.scores[rows]
-            terms = self._terms(belief.items[rows], guess[:, None])
-            given = np.take_along_axis(terms, np.maximum(scores, 0)[None, None], axis=1)[:, 0]
-            at_guess = self.equation((given * (scores >= 0)).sum(axis=-1), guess, belief)
-            crossed = at_guess * at_new < 0
-            shrink = 1 - at_guess / at_new
-            at_old = np.where(crossed, at_new, at_old * np.where(shrink > 0, shrink, 0.5))
-            old, new, at_new = np.where(crossed, new, old), guess, at_guess
-        return theta
 
 
 class MAP(ML):
@@ -170,20 +156,42 @@ def _sum_rows(table: Floats, first: Ints, items: Ints, scores: Ints, length: int
 
 
 @kernel
-def _best_peak(slopes: Floats) -> Ints:
-    """The gap of the lattice that holds the highest peak: -1 and L - 1 stand for its ends."""
-    last = slopes.shape[1] - 1
-    gaps = np.empty(len(slopes), np.int64)
+def _peaks(slopes: Floats) -> Floats:
+    """Where each row's highest peak lies, in gaps from the start of the range."""
+    first, last = _MARGIN, slopes.shape[1] - 1 - _MARGIN
+    places = np.empty(len(slopes))
     for row in range(len(slopes)):
-        gaps[row], best = -1, 0.0 if slopes[row, 0] <= 0 else -np.inf
-        height = 0.0
-        for gap in range(last):
+        winner, best, height = -1, 0.0 if slopes[row, first] <= 0 else -np.inf, 0.0
+        for gap in range(first, last):
             left, right = slopes[row, gap], slopes[row, gap + 1]
             if left > 0 >= right:
                 peak = height + left * left / (left - right) / 2
                 if peak > best:
-                    gaps[row], best = gap, peak
+                    winner, best = gap, peak
             height += (left + right) / 2
         if slopes[row, last] > 0 and height >= best:
-            gaps[row] = last
-    return gaps
+            places[row] = last - first
+        else:
+            places[row] = 0 if winner < 0 else winner - first + _root(slopes[row], winner)
+    return places
+
+
+@kernel
+def _root(values: Floats, gap: int) -> float:
+    """How far into the gap the polynomial through the values around it falls through zero."""
+    differences = values[gap - _MARGIN : gap + _MARGIN + 2].copy()
+    for order in range(1, len(differences)):  # Newton's form
+        for place in range(len(differences) - 1, order - 1, -1):
+            differences[place] = (differences[place] - differences[place - 1]) / order
+    low, high, x = 0.0, 1.0, values[gap] / (values[gap] - values[gap + 1])
+    for _ in range(60):
+        value = slope = 0.0
+        for order in range(len(differences) - 1, -1, -1):
+            slope = slope * (x + _MARGIN - order) + value
+            value = value * (x + _MARGIN - order) + differences[order]
+        low, high = (x, high) if value > 0 else (low, x)
+        step = value / slope
+        if abs(step) < 1e-12:
+            break
+        x = x - step if low < x - step < high else (low + high) / 2
+    return x

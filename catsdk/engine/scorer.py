@@ -13,6 +13,7 @@ from catsdk.engine.design import Design, options_of
 from catsdk.engine.result import Mastery, Result, Subscore
 from catsdk.errors import CatError, DesignError, listed
 from catsdk.plugin.cohort import Cohort, Pool
+from catsdk.plugin.compiled import kernel
 from catsdk.plugin.kernels import Keys
 from catsdk.plugin.measurement import UNSCORED, Precision, measure
 from catsdk.plugin.registry import installed
@@ -79,14 +80,13 @@ class Scorer:
         return Cohort(belief, keys, Pool.of(self.measurement.live, len(keys), candidates))
 
     def flags(self, cohort: Cohort) -> dict[str, Bools]:
-        scores = cohort.belief.scores
-        unscored = scores == UNSCORED
-        blank = unscored.all(axis=1)
-        highest = scores == self.measurement.categories[cohort.belief.items] - 1
+        belief = cohort.belief
+        log = belief.item_log, belief.score_log, belief.length
+        lowest, highest = _extremes(*log, self.measurement.categories)
         return {
-            "no_answers": blank,
-            "floor": (scores <= 0).all(axis=1) & ~blank,
-            "ceiling": (highest | unscored).all(axis=1) & ~blank,
+            "no_answers": lowest & highest,
+            "floor": lowest & ~highest,
+            "ceiling": highest & ~lowest,
             "at_bound": self.estimator.at_bound(cohort),
         }
 
@@ -150,3 +150,17 @@ class Scorer:
             return isinstance(self.measurement, installed().load(kind, name).needs)
         except CatError:
             return False
+
+
+@kernel
+def _extremes(items: Ints, scores: Ints, length: int, categories: Ints) -> tuple[Bools, Bools]:
+    """Whose scores are all the lowest, and whose all the highest. With none, both hold."""
+    lowest, highest = np.ones(len(items), np.bool_), np.ones(len(items), np.bool_)
+    for row in range(len(items)):
+        for column in range(length):
+            if scores[row, column] >= 0:
+                lowest[row] &= scores[row, column] == 0
+                highest[row] &= scores[row, column] == categories[items[row, column]] - 1
+                if not (lowest[row] or highest[row]):
+                    break
+    return lowest, highest

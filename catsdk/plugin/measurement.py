@@ -114,8 +114,8 @@ class Belief(ABC):
         self.prior = prior
         self.length = 0
         room = min(measurement.precision.length, 32)
-        self.item_log: Ints = np.zeros((examinees, room), dtype=np.int64)
-        self.score_log: Ints = np.zeros((examinees, room), dtype=np.int64)
+        self.item_log: Ints = np.empty((examinees, room), dtype=np.int64)
+        self.score_log: Ints = np.empty((examinees, room), dtype=np.int64)
 
     def __len__(self) -> int:
         return len(self.item_log)
@@ -189,10 +189,10 @@ class Belief(ABC):
         return {}
 
     def _make_room(self, columns: int) -> None:
-        if (lacking := columns - self.item_log.shape[1]) > 0:
-            more = np.zeros((len(self), lacking), dtype=np.int64)
-            self.item_log = np.hstack([self.item_log, more])
-            self.score_log = np.hstack([self.score_log, more])
+        if columns > self.item_log.shape[1]:
+            logs = np.empty((2, len(self), columns), dtype=np.int64)
+            logs[:, :, : self.length] = self.items, self.scores
+            self.item_log, self.score_log = logs
 
 
 def measure(bank: Bank, precision: Precision | None = None) -> Measurement:

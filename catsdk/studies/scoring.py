@@ -1,7 +1,7 @@
 """Scoring answers that were given elsewhere."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from catsdk.bank.responses import Responses
 from catsdk.engine.design import Design
 from catsdk.engine.scorer import Scorer
 from catsdk.errors import DataError, listed
+from catsdk.plugin.compiled import kernel
 from catsdk.plugin.draws import examinee_keys
 from catsdk.plugin.measurement import UNSCORED
 
@@ -51,18 +52,19 @@ def score(bank: Bank, responses: Responses, **keys: Any) -> Scores:
     offsets = responses.offsets
     lengths = np.diff(offsets)
     scorer = Scorer(bank, design, longest=max(1, int(lengths.max(initial=0))))
-    _check(scorer, responses, position_of)
+    categories = (scorer.measurement.categories * scorer.measurement.calibrated)[position_of]
+    answers = offsets, responses.items, responses.scores, position_of, categories
 
     count = len(lengths)
     theta, se, chance = np.empty((3, count))
     level, raised = np.zeros((2, count), dtype=np.int64)
     names: list[str] = []
     for rows in _batches(lengths):
-        columns = np.arange(lengths[rows[0]])
-        entries = np.minimum(offsets[rows, None] + columns, len(responses) - 1)
-        scores = np.where(columns < lengths[rows, None], responses.scores[entries], UNSCORED)
+        items, scores = np.empty((2, len(rows), lengths[rows[0]]), dtype=np.int32)
+        if not _tabulate(items, scores, rows, *answers):
+            _refuse(responses, categories)
         cohort = scorer.cohort(examinee_keys(0, len(rows)))
-        cohort.belief.extend(position_of[responses.items[entries]], scores)
+        cohort.belief.extend(items, scores)
         theta[rows], se[rows] = cohort.theta, cohort.se = scorer.estimator.estimate(cohort)
         flags = scorer.flags(cohort) | {"incomplete": lengths[rows] < (design.stop.min_items or 0)}
         names = list(flags)
@@ -92,12 +94,33 @@ def score(bank: Bank, responses: Responses, **keys: Any) -> Scores:
     return Scores(table)
 
 
-def _check(scorer: Scorer, responses: Responses, position_of: Ints) -> None:
-    measurement = scorer.measurement
-    categories = (measurement.categories * measurement.calibrated)[position_of].astype(np.int8)
+@kernel
+def _tabulate(
+    item_table: Ints,
+    score_table: Ints,
+    rows: Ints,
+    offsets: Ints,
+    items: Ints,
+    scores: Ints,
+    position_of: Ints,
+    categories: Ints,
+) -> bool:
+    """Lay these examinees' answers out in rows. False if a score is out of range."""
+    valid = True
+    for row, examinee in enumerate(rows):
+        own = slice(offsets[examinee], offsets[examinee + 1])
+        asked, given = items[own], scores[own]
+        for column in range(len(asked)):
+            item = np.uint32(asked[column])
+            item_table[row, column], score_table[row, column] = position_of[item], given[column]
+            valid &= given[column] < categories[item]
+        for column in range(len(asked), item_table.shape[1]):
+            item_table[row, column], score_table[row, column] = item_table[0, 0], UNSCORED
+    return valid
+
+
+def _refuse(responses: Responses, categories: Ints) -> NoReturn:
     wrong = np.flatnonzero(responses.scores >= categories[responses.items])
-    if not len(wrong):
-        return
     items = np.unique(responses.items[wrong])
     if bare := [responses.item_ids[item] for item in items if not categories[item]]:
         raise DataError(f"these items were answered but have no parameters: {listed(bare)}")

@@ -25,7 +25,7 @@ _TYPES = {int: "integer", float: "number", str: "text", bool: "true or false"}
 def commands():
     parts = [
         f"# Commands\n\n{_NOTE} `BANK` is a file, or a stored `NAME` or `NAME@VERSION`.\n\n"
-        "With `--json`, any command prints one JSON document. All but `plugins` take `--db URL`, a\n"
+        "With `--json`, any command prints one JSON document. All but `plugins` take `--db`, a\n"
         "URL or a SQLite file; the default is `CATSDK_DB`, or else a file in your data folder.\n"
     ]
 

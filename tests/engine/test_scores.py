@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.special import log_expit
+from scipy.optimize import brentq
+from scipy.special import expit, log_expit
 
 import catsdk
 from catsdk.plugin.contracts import EstimatorContract
@@ -75,10 +76,43 @@ def test_the_default_quadrature_is_within_a_thousandth(
 ):
     bank = random_bank(length, model, seed, shift, slope)
     scores = (np.random.default_rng(seed).random(length) < chance).astype(int)
-    test = catsdk.AdaptiveTest(bank, selector="random", stop={"max_items": length})
-    result = session_after(test, [item.id for item in bank], scores, prior=prior).result
     expected = fine_eap(bank, scores, *prior or ())
+    cut = FINE[np.searchsorted(FINE, expected[0] + expected[1] / 2)] + (FINE[1] - FINE[0]) / 2
+    levels = {"names": ["fail", "pass"], "cuts": [cut]}
+    test = catsdk.AdaptiveTest(bank, selector="random", stop={"max_items": length}, levels=levels)
+    session = session_after(test, [item.id for item in bank], scores, prior=prior)
+    session.abandon()
+    result = session.result
     assert (result.theta, result.se) == pytest.approx(expected, abs=1e-3)
+    below = fine_posterior(bank, scores, *prior or ())[cut > FINE].sum()
+    assert result.level_probability == pytest.approx(below, abs=1e-3)
+
+
+@given(
+    estimator=st.sampled_from(["map", "ml", "wle"]),
+    length=st.sampled_from([2, 9, 200]),
+    shift=st.sampled_from([0, -9]),
+    slope=st.sampled_from([0.2, 1, 6, 30]),
+    seed=st.integers(0, 99),
+)
+def test_a_peak_solves_its_equation(estimator, length, shift, slope, seed):
+    bank = random_bank(length, "2pl", seed, shift, slope)
+    a, b = (np.array([item.parameters[name] for item in bank]) for name in "ab")
+    scores = np.random.default_rng(seed).permutation(length) % 2
+
+    def equation(theta):
+        right, wrong = expit(a * (theta - b)), expit(a * (b - theta))
+        information = a**2 * right * wrong
+        warm = information @ (a * (wrong - right)) / (2 * information.sum())
+        return (
+            a @ np.where(scores, wrong, -right) + {"map": -theta, "ml": 0, "wle": warm}[estimator]
+        )
+
+    answers = catsdk.Responses.from_matrix([scores], [item.id for item in bank])
+    found = catsdk.score(bank, answers, estimator=estimator)
+    theta, flat = found.theta[0], found.se[0] > 100  # no equation can place a peak on a plateau
+    if found.flags != ["at_bound"] and not flat:
+        assert theta == pytest.approx(brentq(equation, theta - 0.01, theta + 0.01), abs=1e-5)
 
 
 def test_a_long_test_survives_answers_that_contradict_the_first_half():

@@ -46,7 +46,7 @@ class GridBelief(Belief):
             faded = self._multiply(*table.holding(self.items[:, start:]), start)
         if faded:
             for row in np.flatnonzero(self.density.sum(axis=1) < 2 * _FADED).tolist():
-                logs = self.grid.log_prior(self.prior) + self.log_likelihood(row, self.grid.points)
+                logs = self.grid.log_prior(self.prior) + self._log_likelihood(row, self.grid.points)
                 self.density[row] = np.exp(logs - logs.max())
             _summarise(self.density, self.grid.points, self.theta, self.se)
 
@@ -83,23 +83,16 @@ class GridBelief(Belief):
         return chances
 
     def chance_below(self, cuts: Floats) -> Floats:
-        # The grid is too coarse to be cut, so integrate afresh on one with the cuts as edges.
-        chances = np.empty((len(self), len(cuts)))
-        for row, density in enumerate(self.density):
-            spacing = self.grid.points[1] - self.grid.points[0]
-            support = self.grid.points[density > 1e-9 * density.max()]
-            low, high = support[0] - spacing, support[-1] + spacing
-            even = np.linspace(low, high, len(support) + 2)
-            edges = np.union1d(even, np.clip(cuts, low, high))
-            half = np.diff(edges)[:, None] / 2
-            theta = edges[:-1, None] + half * (1 + _GAUSS_POINTS)
-            logs = self.log_likelihood(row, theta.ravel()).reshape(theta.shape)
-            logs -= 0.5 * ((theta - self.prior.mean) / self.prior.sd) ** 2
-            below = np.cumsum((half * np.exp(logs - logs.max())) @ _GAUSS_WEIGHTS)
-            chances[row] = np.interp(cuts, edges, np.append(0, below / below[-1]))
-        return chances
+        grid = self.grid.cut_at(tuple(cuts.tolist()))
+        logs = grid.log_prior(self.prior)
+        finer = GridBelief(
+            self.measurement, len(self), self.prior, grid, np.exp(logs - logs.max())[None]
+        )
+        finer.extend(self.items, self.scores)
+        below = finer.density @ (grid.points[:, None] < np.append(cuts, np.inf))
+        return np.minimum(below[:, :-1] / below[:, -1:], 1)
 
-    def log_likelihood(self, row: int, theta: Floats) -> Floats:
+    def _log_likelihood(self, row: int, theta: Floats) -> Floats:
         """One examinee's log-likelihood at any abilities."""
         scored = np.flatnonzero(self.scores[row] >= 0)
         logs = self.measurement.curves.log_probabilities(self.items[row, scored, None], theta)
@@ -110,16 +103,13 @@ class GridBelief(Belief):
         return _multiply(self.density, self.grid.points, self.theta, self.se, rows, first, *log)
 
 
-_GAUSS_POINTS, _GAUSS_WEIGHTS = np.polynomial.legendre.leggauss(3)
-
-
 @kernel
 def _multiply(
     density: Floats,
     points: Floats,
     theta: Floats,
     se: Floats,
-    likelihoods: Floats,
+    table: Floats,
     first: Ints,
     items: Ints,
     scores: Ints,
@@ -127,16 +117,29 @@ def _multiply(
     stop: int,
 ) -> int:
     """Multiply in the answers from `start` to `stop`. Returns how many rows have faded."""
+    answers = np.empty((len(density), stop - start + 1), np.uint32)  # each row ends on its count
     for row in range(len(density)):
-        for column in range(start, stop):
-            if scores[row, column] >= 0 and first[items[row, column]] < 0:
-                return _ROW_MISSING
-    for row in range(len(density)):
+        count = lowest = 0
         for column in range(start, stop):
             if scores[row, column] >= 0:
-                answer = first[items[row, column]] + scores[row, column]
-                for point in range(len(points)):
-                    density[row, point] *= likelihoods[answer, point]
+                own = first[np.uint32(items[row, column])]
+                answers[row, count] = own + scores[row, column]
+                count, lowest = count + 1, min(lowest, own)
+        if lowest < 0:
+            return _ROW_MISSING
+        answers[row, -1] = count
+    for row in range(len(density)):
+        at, count = 0, answers[row, -1]
+        while at + 8 <= count:  # eight at once, so that the product is stored an eighth as often
+            a, b, c, d, e, f, g, h = answers[row, at : at + 8]
+            for k in range(len(points)):
+                half = (table[a, k] * table[b, k]) * (table[c, k] * table[d, k])
+                density[row, k] *= half * (table[e, k] * table[f, k]) * (table[g, k] * table[h, k])
+            at += 8
+        for place in range(at, count):
+            answer = answers[row, place]
+            for k in range(len(points)):
+                density[row, k] *= table[answer, k]
     return _summarise(density, points, theta, se)
 
 

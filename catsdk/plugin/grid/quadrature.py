@@ -1,7 +1,7 @@
 """Choosing quadrature points that keep scores exact for a bank, a length and a prior."""
 
 import math
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -17,24 +17,40 @@ from catsdk.plugin.measurement import Precision, Quadrature
 _SPACING_IN_SDS = 1.2
 _SPACING_TIMES_SLOPE = 1.6
 _NEGLIGIBLE_LOG_DENSITY = 11.0
+_GAUSS_POINTS, _GAUSS_WEIGHTS = np.polynomial.legendre.leggauss(3)
 
 
 class Grid:
-    """Equally spaced abilities, with the likelihood of every answer at each."""
+    """Abilities with their quadrature weights, and the likelihood of every answer at each."""
 
-    def __init__(self, curves: ItemCurves, quadrature: Quadrature) -> None:
-        self.points: Floats = np.linspace(quadrature.low, quadrature.high, quadrature.points)
+    def __init__(self, curves: ItemCurves, points: Floats, weights: Floats) -> None:
+        self.points = points
         self.likelihood = CurveTable(
-            lambda items: np.maximum(curves(items[:, None], self.points)[0], TINY),
+            lambda items: np.maximum(curves(items[:, None], points)[0], TINY),
             curves.categories,
-            quadrature.points,
+            len(points),
         )
+        self.cut_at = lru_cache(2)(self._cut_at)
+        """A grid on which the posterior may also be summed up to each of these abilities."""
+        self._curves = curves
+        self._log_weights = np.log(weights)
+
+    @classmethod
+    def even(cls, curves: ItemCurves, quadrature: Quadrature) -> "Grid":
+        """For the trapezoid rule. Every test's own grid is of this kind."""
+        weights = np.ones(quadrature.points)
+        weights[[0, -1]] = 0.5
+        return cls(curves, np.linspace(quadrature.low, quadrature.high, len(weights)), weights)
 
     def log_prior(self, prior: Prior) -> Floats:
-        """The log of the prior's density times the trapezoid weights, up to a constant."""
-        density = -0.5 * ((self.points - prior.mean) / prior.sd) ** 2
-        density[[0, -1]] -= math.log(2)
-        return density
+        """The log of the prior's density times the weights, up to a constant."""
+        return self._log_weights - 0.5 * ((self.points - prior.mean) / prior.sd) ** 2
+
+    def _cut_at(self, cuts: tuple[float, ...]) -> "Grid":
+        edges = np.union1d(self.points, np.clip(cuts, self.points[0], self.points[-1]))
+        half = np.diff(edges)[:, None] / 2
+        points = edges[:-1, None] + half * (1 + _GAUSS_POINTS)
+        return Grid(self._curves, points.ravel(), (half * _GAUSS_WEIGHTS).ravel())
 
 
 class GridPlanner:
@@ -49,7 +65,7 @@ class GridPlanner:
         self._most_information = self._sum_of_greatest(steepness**2 / 4)
         self._most_pull = self._sum_of_greatest(steepness * np.sqrt(curves.categories[items]))
         self._pull = lru_cache(4096)(self._greatest_gains)
-        self._grid = lru_cache(4)(lambda quadrature: Grid(curves, quadrature))
+        self._grid = lru_cache(4)(partial(Grid.even, curves))
         self.usual_range = self._range(precision.prior)
 
     def grid(self, prior: Prior) -> Grid:
