@@ -8,6 +8,7 @@ stopped and resumed.
 import argparse
 import json
 import time
+from dataclasses import replace
 from functools import cache
 from itertools import product
 from pathlib import Path
@@ -43,6 +44,7 @@ FIXED = {
 }
 LEARNED = "dlcat", "bobcat", "ncat"
 BASELINE = "2pl:fsi"
+RANDOM_DRAWS = 5  # their mean is a steadier baseline than one draw
 
 SIMULEES = 1000
 SIMULATED = "random", "fsi", "kli", "mepv", "maat", "becat", "becat,estimator=becat"
@@ -100,7 +102,7 @@ def split_of(log, seed):
 
 def bank_of(shelf, log, seed, model):
     def fit():
-        return fit_model(split_of(log, seed), MODELS[model], log_of(log)[1]).bank
+        return fit_model(split_of(log, seed), MODELS.get(model, model), log_of(log)[1]).bank
 
     name = f"bank {log} {seed} {model}.json"
     return catsdk.Bank.model_validate_json(
@@ -130,8 +132,10 @@ def built(shelf, log, seed, method, **design):
 def replay_cell(shelf, log, seed, method):
     def make():
         test, holdout = built(shelf, log, seed, method), split_of(log, seed).tested
-        sitting = sit(test, holdout, knowing=Method.of(method).knowing)
-        curves = {name: curve.tolist() for name, curve in sitting.curves.items()}
+        draws = range(RANDOM_DRAWS if method.endswith(":random") else 1)
+        holdouts = (replace(holdout, seed=seed + 1000 * draw) for draw in draws)
+        sittings = [sit(test, own, knowing=Method.of(method).knowing).curves for own in holdouts]
+        curves = {name: mean(sittings, name).tolist() for name in sittings[0]}
         return curves | {"items": len(test.bank), "examinees": len(holdout)}
 
     shelf.cell(f"replay {log} {seed} {method}", make)

@@ -13,6 +13,7 @@ from catsdk.plugin import installed
 from catsdk.studies.training import train
 from tests.benchmarks.timing import peer_step_seconds, step_seconds
 from tests.families import mirt_bank, neural_bank
+from tests.learning import BRIEFLY
 from tests.support import random_bank
 
 SIZES = 1650, 27_613
@@ -32,8 +33,9 @@ def build(bank, selector):
     """A step takes as long whatever the weights, so one round of training will do."""
     if selector not in installed().names("trainers"):
         return catsdk.AdaptiveTest(bank, selector=selector)
-    simulees = max(50, len(bank) // 150)  # enough for every item to be answered
-    weights = train(selector, bank, simulate=simulees, options={"rounds": 1})
+    simulees = max(50, len(bank) // 20)  # enough for every item to be answered
+    options = {"rounds": 1} if selector == "maat" else BRIEFLY
+    weights = train(selector, bank, simulate=simulees, options=options)
     choice = {"name": selector, "weights": "weights"}
     return catsdk.AdaptiveTest(bank, files={"weights": weights}, selector=choice)
 

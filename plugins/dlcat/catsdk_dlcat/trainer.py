@@ -26,6 +26,7 @@ class DlcatTrainer(Learner):
     selector = "dlcat"
 
     class Options(LearningOptions):
+        rounds: int = Field(10, ge=1, le=100_000)
         batch: int = Field(128, ge=1, le=1024)
         round_size: int = Field(2048, ge=1, le=1_000_000)
         labelled_steps: int = Field(2, ge=1)
