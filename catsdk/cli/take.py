@@ -49,7 +49,7 @@ def command(
         raise click.UsageError("--resume takes no options for starting a session")
     with Store(db) as store:
         if resume:
-            state = store.sessions.load(_last(store, examinee) if resume == "last" else resume)
+            state = store.sessions.begin(_last(store, examinee) if resume == "last" else resume)
         else:
             label = stored or save_requested(store, bank, design).label
             state = store.sessions.start(
