@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import Any
 
 from pydantic import Json, computed_field
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import ColumnElement, Select, bindparam, select
 
 from catsdk import limits
 from catsdk.bank.responses import Responses
@@ -77,8 +77,8 @@ class Records:
         self._banks = banks
 
     def record(self, session_id: str, owner: str | None = None) -> SessionRecord:
-        found = _ID.fullmatch(session_id) and self._select(_matching(id=session_id, owner=owner), 1)
-        if not found:
+        found = _ID.fullmatch(session_id) and self._select(_RECORD, {"id": session_id})
+        if not found or owner not in (None, found[0].owner):
             raise no_session(session_id)
         return found[0]
 
@@ -101,7 +101,8 @@ class Records:
         )
         if after is not None:
             conditions += (sessions.c.id < after if newest_first else sessions.c.id > after,)
-        return self._select(conditions, max(limit, 0), newest_first)
+        order = sessions.c.id.desc() if newest_first else sessions.c.id
+        return self._select(_RECORDS.where(*conditions).order_by(order).limit(max(limit, 0)))
 
     def each(self, **filters: Any) -> Iterator[SessionRecord]:
         """Every session that `list` would page through."""
@@ -138,13 +139,12 @@ class Records:
         return erased
 
     def _select(
-        self, conditions: tuple[ColumnElement[bool], ...], limit: int, newest_first: bool = False
+        self, query: Select[Any], values: dict[str, Any] | None = None
     ) -> Sequence[SessionRecord]:
-        order = sessions.c.id.desc() if newest_first else sessions.c.id
-        query = _RECORDS.where(*conditions).order_by(order).limit(limit)
         with self._database.connect() as connection:
             rows: dict[str, Any] = {
-                row.id: row._asdict() | {"rescorings": []} for row in connection.execute(query)
+                row.id: row._asdict() | {"rescorings": []}
+                for row in connection.execute(query, values)
             }
             if ended := [id_ for id_, row in rows.items() if row["finished"] is not None]:
                 later = rescorings.select().where(rescorings.c.session_id.in_(ended))
@@ -158,14 +158,24 @@ _RECORDS = select(
     *(column for column in sessions.c if column.name in SessionRecord.model_fields),
     sessions.c.result.label("original_result"),
 )
+_RECORD = _RECORDS.where(sessions.c.id == bindparam("id"))
 
 
 def no_session(session_id: str) -> NotFound:
     return NotFound(f"there is no session {session_id!r:.80}")
 
 
+def unindexed(name: str) -> ColumnElement[str]:
+    """Beside an examinee's id, or SQLite may go through all of an owner's or design's sessions."""
+    return sessions.c[name].concat("")
+
+
 def _matching(finished: bool | None = None, **values: Any) -> tuple[ColumnElement[bool], ...]:
-    found = [sessions.c[name] == value for name, value in values.items() if value is not None]
+    wanted = {name: value for name, value in values.items() if value is not None}
+    found = [
+        (unindexed(name) if "examinee_id" in wanted.keys() - {name} else sessions.c[name]) == value
+        for name, value in wanted.items()
+    ]
     if finished is not None:
         found.append(
             sessions.c.finished.is_not(None) if finished else sessions.c.finished.is_(None)

@@ -1,13 +1,19 @@
 """The sections that platforms create through the 1EdTech API. Each is its owner's alone."""
 
 import time
+from typing import Any
 
-from sqlalchemy import Column, select
+from sqlalchemy import Select, bindparam, select
 
 from catsdk.errors import NotFound
 from catsdk.store.database import Database
 from catsdk.store.steps import as_json
 from catsdk.store.tables import sections
+
+_DESIGN, _DOCUMENT = (
+    select(column).filter_by(id=bindparam("id"), owner=bindparam("owner"))
+    for column in sections.c["design", "document"]
+)
 
 
 class Sections:
@@ -22,10 +28,10 @@ class Sections:
             connection.execute(insert, row | {"created": time.time()})
 
     def design(self, section_id: str, owner: str) -> str:
-        return self._read(sections.c.design, section_id, owner)
+        return self._read(_DESIGN, section_id, owner)
 
     def document(self, section_id: str, owner: str) -> str:
-        return self._read(sections.c.document, section_id, owner)
+        return self._read(_DOCUMENT, section_id, owner)
 
     def delete(self, section_id: str, owner: str) -> None:
         """Its sessions and their results are kept."""
@@ -33,9 +39,9 @@ class Sections:
         with self._database.write() as connection:
             connection.execute(sections.delete().filter_by(id=section_id, owner=owner))
 
-    def _read(self, column: Column[str], section_id: str, owner: str) -> str:
+    def _read(self, query: Select[Any], section_id: str, owner: str) -> str:
         with self._database.connect() as connection:
-            found = connection.scalar(select(column).filter_by(id=section_id, owner=owner))
+            found = connection.scalar(query, {"id": section_id, "owner": owner})
         if found is None:
             raise NotFound(f"there is no section {section_id!r:.80}")
         return found

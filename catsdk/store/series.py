@@ -2,7 +2,7 @@
 
 import re
 
-from sqlalchemy import ColumnElement, Connection, select
+from sqlalchemy import ColumnElement, Connection, bindparam, select
 
 from catsdk.errors import NotFound, listed
 from catsdk.store.database import Database
@@ -11,6 +11,7 @@ from catsdk.store.tables import series
 
 _NAME = re.compile(r"\w[\w.-]{0,99}")
 _REFERENCE = re.compile(rf"({_NAME.pattern})(?:@([0-9]{{1,9}}))?")
+_LATEST = select(series.c.latest).filter_by(kind=bindparam("kind"), name=bindparam("name"))
 
 
 def is_reference(text: str) -> bool:
@@ -32,7 +33,7 @@ class Versioned:
         """The name and version that NAME or NAME@VERSION stands for now."""
         match = _REFERENCE.fullmatch(reference)
         with self._database.connect() as connection:
-            latest = match and connection.scalar(select(series.c.latest).where(self._is(match[1])))
+            latest = match and connection.scalar(_LATEST, {"kind": self.kind, "name": match[1]})
             if not match or not latest:
                 query = select(series.c.name).where(series.c.kind == self.kind).order_by("name")
                 names = listed(connection.scalars(query)) or "none"

@@ -30,7 +30,7 @@ from catsdk.store.banks import Banks
 from catsdk.store.database import Database
 from catsdk.store.designs import Designs
 from catsdk.store.errors import StoreUnavailable
-from catsdk.store.records import Records, SessionRecord
+from catsdk.store.records import Records, SessionRecord, unindexed
 from catsdk.store.tables import sessions, steps
 from catsdk.store.work import Work, Write, complete
 
@@ -335,16 +335,15 @@ class Sessions(Records):
 
     def _requested(self, request: str) -> str | None:
         with self._database.connect() as connection:
-            return connection.scalar(select(sessions.c.id).filter_by(request=request))
+            return connection.scalar(_REQUESTED, {"request": request})
 
     def _seen(
         self, test: AdaptiveTest, design: str, examinee_id: str, owner: str | None
     ) -> Sequence[str]:
         """The items of earlier attempts. Refuses where too few others remain for a whole test."""
-        query = select(steps.c.pick).join(sessions).where(steps.c.pick.is_not(None))
-        earlier = sessions.c.examinee_id == examinee_id, sessions.c.design == design
+        earlier = {"examinee_id": examinee_id, "design": design, "owner": owner}
         with self._database.connect() as connection:
-            picks = connection.scalars(query.where(*earlier, sessions.c.owner == owner)).all()
+            picks = connection.scalars(_PICKS, earlier).all()
         seen = sorted(id_ for id_ in {rows.read_pick(p).item_id for p in picks} if id_ in test.bank)
         left = test.live_items - sum(test.measurement.live[test.bank.position(id_)] for id_ in seen)
         stop = test.design.stop
@@ -356,6 +355,14 @@ class Sessions(Records):
         return seen
 
 
+_REQUESTED = select(sessions.c.id).filter_by(request=bindparam("request"))
+_PICKS = (
+    select(steps.c.pick)
+    .join(sessions)
+    .filter_by(examinee_id=bindparam("examinee_id"))
+    .where(unindexed("design") == bindparam("design"), steps.c.pick.is_not(None))
+    .where(unindexed("owner").is_not_distinct_from(bindparam("owner")))
+)
 _HEADER, _FIRST_STEP = sessions.insert(), steps.insert()
 _END = sessions.update().where(sessions.c.id == bindparam("session"))
 

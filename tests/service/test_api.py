@@ -9,7 +9,7 @@ from dataclasses import asdict
 
 import pytest
 
-from catsdk import AdaptiveTest
+from catsdk.engine.adaptive_test import AdaptiveTest
 from catsdk.service.api import results
 from catsdk.store import Store
 from tests.service.support import (

@@ -231,6 +231,24 @@ def test_a_retake_has_other_items_until_they_run_out(sessions):
     assert sit(repeat_items=True) == sit(owner="another school") == attempts[0]
 
 
+def test_sqlite_finds_an_examinee_without_reading_other_sessions():
+    with Store() as store:
+        sessions, asked = prepare(store).sessions, []
+        event.listen(
+            store.database.engine, "before_cursor_execute", lambda *a: asked.append(a[2:4])
+        )
+        sessions.start("d", examinee_id="ann", owner="school")
+        sessions.list(examinee_id="ann", owner="school", design="d", bank="b")
+        sessions.erase("ann", "school")
+        searches = [each for each in asked if "examinee_id =" in each[0]]
+        with store.database.connect() as connection:
+            plans = [
+                connection.exec_driver_sql(f"EXPLAIN QUERY PLAN {statement}", values).first()[-1]
+                for statement, values in searches
+            ]
+    assert ["(examinee_id=?)" in plan for plan in plans] == [True] * 3
+
+
 def test_an_audit_notices_a_changed_answer(store, sessions):
     state = finish(sessions, sessions.start("d"))
     with store.database.write() as connection:
