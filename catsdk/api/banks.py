@@ -23,6 +23,16 @@ def open_bank(reference: str | os.PathLike[str], db: str | os.PathLike[str] | No
         return store.banks.load(*find_stored(store, os.fspath(reference)))
 
 
+def open_item(reference: str, item_id: str, db: str | None = None) -> Item:
+    """Of a stored bank, only this item is loaded."""
+    if is_file(reference):
+        return formats.read_bank(reference)[item_id]
+    from catsdk.store import Store
+
+    with Store(db) as store:
+        return store.banks.item("{}@{}".format(*find_stored(store, reference)), item_id)
+
+
 def find_stored(store: "Store", reference: str) -> tuple[str, int]:
     """The name and version for a reference that is no file, though the user may have meant one."""
     from catsdk.store.series import is_reference

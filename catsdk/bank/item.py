@@ -1,8 +1,8 @@
 """An item: what the examinee sees, how a response is scored, and its model's parameters."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, StringConstraints, field_validator, model_validator
+from pydantic import Field, StringConstraints, field_validator
 
 from catsdk import limits
 from catsdk.bank.typed import read_number, same_text
@@ -83,8 +83,8 @@ class Item(Schema):
     def _sort_keys(cls, value: dict[str, Any]) -> dict[str, Any]:
         return dict(sorted(value.items()))  # equal items then serialise, and hash, alike
 
-    @model_validator(mode="after")
-    def _check_answers(self) -> Self:
+    def model_post_init(self, _context: Any) -> None:
+        """Unlike a validator, this does not run again whenever the item joins a bank."""
         texts = [self.stem, *(option.text for option in self.options)]
         if (size := len("".join(texts).encode(errors="replace"))) > limits.ITEM_TEXT.most:
             raise ValueError(f"the limit is {limits.ITEM_TEXT.most:,} bytes of text, not {size:,}")
@@ -102,7 +102,6 @@ class Item(Schema):
             bad = [text for text in (*self.key, *self.scores) if read_number(text) is None]
             if bad:
                 raise ValueError(f"the key of a number item is not a number: {listed(bad)}")
-        return self
 
     @property
     def answer_kind(self) -> Kind:

@@ -9,7 +9,7 @@ import click
 from pydantic_core import to_json
 
 from catsdk import formats
-from catsdk.api.banks import open_bank
+from catsdk.api.banks import open_bank, open_item
 from catsdk.bank import Bank, Item, Status
 from catsdk.bank.diff import BankDiff, diff_banks
 from catsdk.cli.arguments import db_option, output_file
@@ -60,10 +60,10 @@ def show(
     as_json: bool,
 ) -> None:
     """Show a bank, or one of its items."""
-    bank = open_bank(reference, db)
     if item_id is not None:
-        _print_item(bank[item_id], as_json)
+        _print_item(open_item(reference, item_id, db), as_json)
         return
+    bank = open_bank(reference, db)
     items = [item for item in bank if status in (None, item.status)]
     if as_json:
         print_json(bank.replace(items=items[:limit]))

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from catsdk.bank import Bank
+from catsdk.bank.collector import collector_paused
 from catsdk.errors import BankError, CatError, PluginError, listed
 from catsdk.formats.files import FilePath, concerning, decode, read_bytes, replacing
 from catsdk.formats.parameters import on_our_metric
-from catsdk.formats.rows import collector_paused
 from catsdk.formats.tables.table import Table, parse_table, tidy
 from catsdk.plugin.format import BankFormat, FormatOptions
 from catsdk.plugin.registry import installed

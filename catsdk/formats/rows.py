@@ -1,8 +1,6 @@
 """From the rows of any format to a bank, with every bad row named."""
 
-import gc
 from collections.abc import Callable, Iterable, Iterator, Sized
-from contextlib import contextmanager
 from statistics import fmean
 from typing import TypeVar
 
@@ -88,15 +86,3 @@ def _sums_up(last: Item, others: list[Item]) -> bool:
         if any(abs(value - summary) < 0.006 for summary in summaries):
             return True
     return False
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """Making many objects with no cycles among them takes twice as long under the collector."""
-    was_running = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_running:
-            gc.enable()

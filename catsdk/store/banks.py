@@ -13,6 +13,7 @@ from sqlalchemy import Connection, Row, select
 
 from catsdk import limits
 from catsdk.bank import Bank, Item, Status, Stimulus
+from catsdk.bank.collector import collector_paused
 from catsdk.errors import BankError, NotFound, listed
 from catsdk.plugin.model import item_problems
 from catsdk.schema import Schema, refusing
@@ -50,6 +51,7 @@ class Banks(Versioned):
 
     kind = "bank"
 
+    @collector_paused()
     def save(self, bank: Bank, name: str | None = None, note: str = "") -> BankVersion:
         """Store the whole of `bank` as the next version of `name`, or of its own name.
 
@@ -75,6 +77,7 @@ class Banks(Versioned):
             fields = {"scale": bank.scale, "settings": settings, "items": len(bank), "note": note}
             return self._publish(connection, name, latest + 1, tally, fields)
 
+    @collector_paused()
     def load(self, reference: str, version: int | None = None) -> Bank:
         """The bank NAME, at its latest version, or NAME@VERSION."""
         name, version = self.resolve(reference, version)
