@@ -1,11 +1,12 @@
 """The page about a bank: what needs attention, then curves, information and coverage."""
 
 from collections import defaultdict
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from catsdk.arrays import Floats
 from catsdk.bank import Item, Prior
@@ -58,6 +59,9 @@ def _item_plot(found: Monitoring, item_id: str) -> Axes:
     theta = population.mean + population.sd * np.linspace(-4, 4, 81)
     chance = found.curves(np.array([position]), theta)[0]
     axes = new_plot(_shortened(item_id), "Ability", "Mean score", size=(3.1, 2.3))
+    figure = cast(Figure, axes.figure)
+    figure.set_layout_engine(None)  # it would draw each of these many plots twice
+    figure.subplots_adjust(left=0.2, right=0.97, bottom=0.2, top=0.88)
     axes.plot(theta, np.arange(len(chance)) @ chance)
     if found.evidence is not None and item_id in found.evidence.bank:
         axes.plot(*found.evidence.observed_curve(item_id), "o", markersize=4)
@@ -131,4 +135,4 @@ def _least_fitting(found: Monitoring) -> dict[str, Any] | None:
 
 
 def _shortened(text: str) -> str:
-    return text if len(text) <= 26 else f"{text[:12]}…{text[-13:]}"
+    return text if len(text) <= 22 else f"{text[:10]}…{text[-11:]}"
