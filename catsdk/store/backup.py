@@ -25,7 +25,6 @@ def backup(database: Database, path: Path) -> dict[str, int]:
         raise StoreError(f"the folder {path.parent} does not exist")
     with TemporaryDirectory(dir=path.parent) as folder:
         draft = Path(folder, "backup.db")
-        draft.touch(mode=0o600)
         with closing(Database(draft)) as target:
             counts = _copy(database, target)
         with closing(sqlite3.connect(draft)) as connection:

@@ -5,7 +5,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +27,7 @@ _POSTGRESQL_DEFAULTS = {
     "tcp_user_timeout": "15000",
     "keepalives_idle": "15",
 }
+_making_file = threading.Lock()
 
 
 class Database:
@@ -117,7 +118,7 @@ def database_url(db: Location) -> URL:
 
 def _default_file() -> Path:
     folder = user_data_path("catsdk", appauthor=False)
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # it will hold keys and people's scores
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     return folder / "catsdk.db"
 
 
@@ -147,8 +148,16 @@ def _postgresql_engine(url: URL) -> Engine:
 
 def _sqlite_engine(url: URL) -> Engine:
     engine = _engine(url, timeout=_LOCK_WAIT_SECONDS)
+    event.listen(engine, "do_connect", lambda *_: _make_private_file(Path(str(url.database))))
     event.listen(engine, "connect", _configure_sqlite)
     return engine
+
+
+def _make_private_file(path: Path) -> None:
+    """It will hold keys and people's scores. If it cannot be made, SQLite says so."""
+    # Closing a file drops the process's locks on it, so no thread may connect meanwhile.
+    with _making_file, suppress(OSError):
+        path.touch(mode=0o600, exist_ok=False)
 
 
 def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:

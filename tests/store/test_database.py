@@ -58,6 +58,13 @@ def test_sqlite_commits_reach_the_disk():
         assert connection.exec_driver_sql("PRAGMA synchronous").scalar() == 2  # FULL
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="it has no such modes")
+def test_a_new_file_is_its_owners_alone(tmp_path):
+    with Store(tmp_path / "new.db") as store:
+        store.ping()
+        assert [file.stat().st_mode & 0o077 for file in tmp_path.glob("new.db*")] == [0, 0, 0]
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="the data folder is set as on Linux")
 def test_the_default_is_a_private_data_folder(tmp_path, monkeypatch):
     monkeypatch.delenv("CATSDK_DB")
