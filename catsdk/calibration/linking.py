@@ -8,6 +8,7 @@ import numpy as np
 
 from catsdk.arrays import Floats
 from catsdk.bank import Bank, Item
+from catsdk.bank.collector import collector_paused
 from catsdk.calibration.one_dimension import curves_of, models_of, part_of
 from catsdk.errors import BankError, PluginError, listed
 from catsdk.plugin.grid.curves import ItemCurves
@@ -38,6 +39,7 @@ class Link:
     warnings: list[str]
 
 
+@collector_paused()
 def link(
     bank: Bank,
     reference: Bank,
