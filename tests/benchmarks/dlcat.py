@@ -33,12 +33,12 @@ def print_variants(shelf, log, seeds):
     if not runs(shelf, log, seeds, VARIANTS[1]):
         return
     default, at_random = (runs(shelf, log, seeds, method) for method in (DEFAULT, "2pl:random"))
-    columns = (f"Over the default at {step}" for step in STEPS)
-    print_head(f"{log}: DL-CAT's losses", "Method", "Seeds", *columns, "Over random at 10")
+    columns = *(f"AUC at {step}" for step in STEPS), "Over the default", "Over random"
+    print_head(f"{log}: DL-CAT's losses", "Method", "Seeds", *columns)
     for method in VARIANTS:
-        own = runs(shelf, log, seeds, method)
-        leads = (lead(own, default, step) for step in STEPS)
-        print_row(f"`{method}`", len(own), *leads, lead(own, at_random, 10))
+        if own := runs(shelf, log, seeds, method):
+            aucs = (f"{100 * mean(own.values(), 'auc')[step]:.1f}" for step in STEPS)
+            print_row(f"`{method}`", len(own), *aucs, lead(own, default), lead(own, at_random))
 
 
 def new_items_cell(shelf, log, seed):
@@ -80,13 +80,13 @@ def print_new_items(shelf, log, seeds):
     steps, offered = (3, 5, 10), mean(cells.values(), "offered")
     print_head(
         f"{log}: {NEW_ITEMS} new items alone, {offered:.0f} an examinee; {len(cells)} seeds",
-        *("Selector", *(f"AUC at {t}" for t in steps), *(f"Over retrained at {t}" for t in steps)),
+        *("Selector", *(f"AUC at {t}" for t in steps), "Over retrained at 5"),
     )
     retrained = {seed: cell["retrained"] for seed, cell in cells.items()}
     for name in "untouched", "retrained", "fsi", "random":
         own = {seed: cell[name] for seed, cell in cells.items()}
         aucs = (f"{100 * mean(own.values(), 'auc')[step]:.2f}" for step in steps)
-        print_row(name, *aucs, *(lead(own, retrained, step) for step in steps))
+        print_row(name, *aucs, lead(own, retrained, 5))
     times = [cell["seconds"] for cell in cells.values()]
     rivals = (training_seconds(shelf, log, seeds, f"2pl:{name}") for name in ("bobcat", "ncat"))
     print(

@@ -46,6 +46,38 @@ LEARNED = "dlcat", "bobcat", "ncat"
 BASELINE = "2pl:fsi"
 RANDOM_DRAWS = 5  # their mean is a steadier baseline than one draw
 
+# AUC at 5, 10 and 20 items in Table 1 of the BECAT paper, on its larger logs from these sources.
+PUBLISHED = {
+    "eedi2020": {
+        "2pl:random": "69.05, 71.66, 74.82",
+        "2pl:fsi": "70.60, 73.62, 76.24",
+        "2pl:kli": "69.79, 73.30, 75.73",
+        "2pl:maat": "70.32, 72.41, 74.46",
+        "2pl:bobcat": "74.42, 75.73, 76.58",
+        "2pl:ncat": "72.11, 75.80, 76.66",
+        "2pl:becat": "73.15, 75.87, 76.82",
+        "neuralcdm:random": "69.32, 71.56, 74.99",
+        "neuralcdm:maat": "70.12, 72.58, 75.83",
+        "neuralcdm:bobcat": "76.00, 77.87, 79.00",
+        "neuralcdm:ncat": "74.10, 77.99, 79.12",
+        "neuralcdm:becat": "76.30, 78.34, 79.36",
+    },
+    "assist2009": {
+        "2pl:random": "70.68, 71.91, 72.61",
+        "2pl:fsi": "71.33, 72.48, 73.54",
+        "2pl:kli": "71.38, 72.52, 73.57",
+        "2pl:maat": "71.54, 72.58, 73.08",
+        "2pl:bobcat": "71.68, 72.28, 73.39",
+        "2pl:ncat": "71.53, 72.31, 73.50",
+        "2pl:becat": "71.44, 72.73, 73.61",
+        "neuralcdm:random": "71.19, 72.06, 72.83",
+        "neuralcdm:maat": "70.98, 72.33, 72.27",
+        "neuralcdm:bobcat": "71.45, 72.84, 72.84",
+        "neuralcdm:ncat": "71.59, 72.37, 73.59",
+        "neuralcdm:becat": "71.60, 72.97, 73.70",
+    },
+}
+
 SIMULEES = 1000
 SIMULATED = "random", "fsi", "kli", "mepv", "maat", "becat", "becat,estimator=becat"
 CONDITIONS = {
@@ -170,11 +202,10 @@ def mean(cells, metric):
     return np.mean([cell[metric] for cell in cells], axis=0)
 
 
-def lead(own, other, step):
+def lead(own, other, steps=slice(1, None)):
     """In points of AUC, with its paired 95% interval, under the seeds that both have."""
-    leads = np.array(
-        [100 * (own[s]["auc"][step] - other[s]["auc"][step]) for s in own if s in other]
-    )
+    apart = (np.subtract(own[seed]["auc"], other[seed]["auc"]) for seed in own if seed in other)
+    leads = np.array([100 * each[steps].mean() for each in apart])
     margin = f" ± {metrics.margin(leads):.2f}" if len(leads) > 1 else ""
     return f"{leads.mean():+.2f}{margin}" if leads.any() else ""
 
@@ -186,7 +217,7 @@ def print_replays(shelf, log, seeds):
     print_head(
         f"{log}: {mean(baseline.values(), 'items'):,.0f} items, {examinees:.0f} test examinees",
         *("Method", "Seeds", *(f"At {step}" for step in STEPS)),
-        *("Over random at 5", "at 10", "Over FSI at 10", "at 20", "Items needed", "Coverage"),
+        *("Paper's AUC", "Over random", "Over FSI", "Items needed", "Coverage"),
     )
     for model, selectors in FIXED.items():
         at_random = runs(shelf, log, seeds, f"{model}:random")
@@ -199,8 +230,7 @@ def print_replays(shelf, log, seeds):
             needed = metrics.steps_to_reach(auc, level)
             print_row(
                 *(f"`{method}`", len(own), *(f"{accuracy[t]:.1f} / {auc[t]:.1f}" for t in STEPS)),
-                *(lead(own, at_random, step) for step in (5, 10)),
-                *(lead(own, baseline, step) for step in (10, 20)),
+                *(PUBLISHED[log].get(method, ""), lead(own, at_random), lead(own, baseline)),
                 "more" if needed is None else f"{needed:.1f}",
                 f"{mean(own.values(), 'coverage')[10]:.0%}",
             )
