@@ -25,6 +25,7 @@ BATCH_SECONDS = 0.01
 """A batch takes no more work after this long."""
 PATIENCE_SECONDS = 0.05
 """A batch that has taken this long is joined by another, up to the lane's width."""
+_PATIENCE_PER_CPU_SECOND = 10  # more threads speed up no computing, and slow every other lane
 
 
 class Lanes:
@@ -54,7 +55,7 @@ class _Lane:
         self._database, self._threads, self._width = database, threads, width
         self._loop = asyncio.get_running_loop()
         self._waiting: deque[tuple[Work[Any], asyncio.Future[Task[Any]]]] = deque()
-        self._batches = 0
+        self._batches, self._last_cpu_seconds = 0, 0.0
         self._next: asyncio.Handle | None = None
 
     def join(self, work: Work[T]) -> asyncio.Future[Task[T]]:
@@ -71,11 +72,12 @@ class _Lane:
         if self._waiting and self._batches < self._width:
             self._batches += 1
             self._threads.submit(self._do_batch)
-            self._next = self._loop.call_later(PATIENCE_SECONDS, self._begin_batch)
+            patience = max(PATIENCE_SECONDS, _PATIENCE_PER_CPU_SECOND * self._last_cpu_seconds)
+            self._next = self._loop.call_later(patience, self._begin_batch)
 
     def _do_batch(self) -> None:
         tasks: dict[asyncio.Future[Task[Any]], Task[Any]] = {}
-        deadline = time.monotonic() + BATCH_SECONDS
+        deadline, cpu = time.monotonic() + BATCH_SECONDS, time.thread_time()
         while time.monotonic() < deadline or not tasks:
             try:
                 work, done = self._waiting.popleft()
@@ -83,6 +85,7 @@ class _Lane:
                 break
             tasks[done] = Task(work)
         settle(self._database, [*tasks.values()])
+        self._last_cpu_seconds = time.thread_time() - cpu
         self._loop.call_soon_threadsafe(self._end_batch, tasks)
 
     def _end_batch(self, tasks: dict[asyncio.Future[Task[Any]], Task[Any]]) -> None:

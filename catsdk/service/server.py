@@ -3,6 +3,7 @@
 import os
 import signal
 import socket
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from tempfile import TemporaryDirectory
@@ -69,4 +70,6 @@ def serve(
 
 
 def worker_app() -> FastAPI:
+    # Beside a selector that computes, a request waits this long at each of its calls to the system.
+    sys.setswitchinterval(0.001)
     return create_app(Settings.model_validate_json(os.environ[_SETTINGS]))

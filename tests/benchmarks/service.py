@@ -11,9 +11,11 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 
+import httpx
 import numpy as np
 import psutil
 import uvloop
@@ -23,7 +25,7 @@ from tests.benchmarks.timing import print_head, print_row
 from tests.postgres import Server
 from tests.service.kills import kill_run
 from tests.service.load import share_out
-from tests.service.support import new_key, served
+from tests.service.support import bearer, new_key, served
 from tests.store.support import keyed
 from tests.support import random_bank
 
@@ -128,12 +130,16 @@ def _megabytes(server):
     return server.workers()[0].memory_info().rss / 1e6
 
 
-def measure(db, postgres, bank):
-    """The default selector and estimator, with authentication, metrics and the request log on."""
+def prepared(db, postgres, bank):
     with Store(db) as store:
         store.banks.save(bank, "b")
         store.designs.save("d", "b", {"stop": {"max_items": 60}})
-        load = Load(new_key(store), postgres)
+        return Load(new_key(store), postgres)
+
+
+def measure(db, postgres, bank):
+    """The default selector and estimator, with authentication, metrics and the request log on."""
+    load = prepared(db, postgres, bank)
     with ExitStack() as stack:
         ours = stack.enter_context(served(db, *OPTIONS))
         empty = stack.enter_context(served(db, program=["-m", "tests.benchmarks.empty_endpoint"]))
@@ -172,6 +178,39 @@ def measure_strangers(load, first, second):
     load.send(second, load.answer, sessions, "never seen")
     for server in first, second:
         load.send(server, load.answer, sessions, "behind")
+
+
+def print_endurance(db, bank):
+    """Answers beside a design whose selector is never idle; and memory as sessions pile up."""
+
+    def keep_busy():
+        while not done:
+            platform.post("/v1/sessions", json={"design": "busy"}).raise_for_status()
+
+    load, done = prepared(db, None, bank), False
+    with (
+        served(db, *OPTIONS, program=["-m", "tests.benchmarks.busy_selector"]) as server,
+        httpx.Client(base_url=server.url, headers=bearer(load.secret), timeout=600) as platform,
+        ThreadPoolExecutor() as pool,
+    ):
+        design = {"bank": "b", "keys": {"selector": "busy"}}
+        platform.put("/v1/designs/busy", json=design).raise_for_status()
+        load.send(server, load.start, sessions := [{"design": "d"} for _ in range(100)])
+        load.send(server, load.answer, sessions)
+        load.send(server, load.answer, sessions, "alone", 50)
+        callers = [pool.submit(keep_busy) for _ in range(4)]
+        time.sleep(2)
+        load.send(server, load.answer, sessions, "beside a busy selector", 25)
+        done = True
+        for caller in callers:
+            caller.result()
+        print_head("A selector that computes 0.25 s a pick, on SQLite", "Answers", "p50 / p99 ms")
+        for name in "alone", "beside a busy selector":
+            print_row(name, load.figures[name].percentiles)
+        print_head("One worker's memory", "Sessions started and left open", "MB")
+        for thousands in range(6, 25, 6):
+            load.send(server, load.start, [{"design": "d"} for _ in range(6_000)])
+            print_row(f"{thousands},000", f"{_megabytes(server):.0f}")
 
 
 def print_tables(results):
@@ -236,7 +275,8 @@ def main():
             bank = keyed(random_bank(size))
             results["SQLite", size] = measure(f"{folder}/{size}.db", None, bank)
             results["PostgreSQL", size] = measure(postgres.new_database(), postgres, bank)
-    print_tables(results)
+        print_tables(results)
+        print_endurance(f"{folder}/endurance.db", keyed(random_bank(SIZES[0])))
 
 
 if __name__ == "__main__":
