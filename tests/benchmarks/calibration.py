@@ -107,25 +107,23 @@ def beside_the_peer():
 
 
 def scoring():
-    """Ours includes the conversion of the matrix that the peer takes as it is."""
+    """Each starts from its own form of the answers; one ratio adds our converting the peer's."""
     from mirt import fscores
 
-    print_head("Scoring", "Data", "Estimator", "CPU s", "Peer", "Ratio", "RMSE (peer)")
+    columns = "Data", "Estimator", "CPU s", "Peer", "Ratio", "From a matrix", "RMSE (peer)"
+    print_head("Scoring", *columns)
     for model, examinees, items, estimator in SCORING_CASES:
         bank, rng = random_bank(items, model), np.random.default_rng(1)
         theta = rng.normal(size=examinees)
         matrix, ids = full_matrix(bank, theta, rng), [item.id for item in bank]
-
-        def score(bank=bank, matrix=matrix, ids=ids, estimator=estimator):
-            responses = catsdk.Responses.from_matrix(matrix, ids)
-            return catsdk.score(bank, responses, estimator=estimator).columns["theta"]
-
-        mine, found = cpu_seconds(score)
+        converting, responses = cpu_seconds(partial(catsdk.Responses.from_matrix, matrix, ids))
+        mine, found = cpu_seconds(partial(catsdk.score, bank, responses, estimator=estimator))
         theirs, fitted = cpu_seconds(partial(fscores, peer_model(bank), matrix, estimator.upper()))
         print_row(
             f"{model} {examinees:,} × {items}",
             *(estimator, f"{mine:.3f}", f"{theirs:.3f}", f"{theirs / mine:.1f}×"),
-            f"{rmse(found, theta):.4f} ({rmse(fitted.theta, theta):.4f})",
+            f"{theirs / (converting + mine):.1f}×",
+            f"{rmse(found.theta, theta):.4f} ({rmse(fitted.theta, theta):.4f})",
         )
 
 
