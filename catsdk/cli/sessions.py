@@ -44,7 +44,7 @@ finished_option = click.option("--finished/--open", default=None, help="Only the
 def list_(db: str | None, as_json: bool, **filters: Any) -> None:
     """List sessions, newest first."""
     with Store(db) as store:
-        _check_names(store, filters)
+        store.check_filters(filters)
         records = store.sessions.list(newest_first=True, **filters)
     if as_json:
         print_json(records)
@@ -110,7 +110,7 @@ def show(session_id: str, explain: bool, db: str | None, as_json: bool) -> None:
 def export(file: Path, rows: str, db: str | None, as_json: bool, **filters: Any) -> None:
     """Write sessions to FILE: .csv, .tsv, .xlsx or .parquet."""
     with Store(db) as store:
-        _check_names(store, filters)
+        store.check_filters(filters)
         if rows == "responses":
             if not (bank := filters.pop("bank")):
                 raise click.UsageError("--rows responses needs --bank")
@@ -138,7 +138,7 @@ def audit(session_ids: tuple[str, ...], db: str | None, as_json: bool, **filters
     if session_ids and any(filters.values()):
         raise click.UsageError("give ids, or options that select sessions, but not both")
     with Store(db) as store:
-        _check_names(store, filters)
+        store.check_filters(filters)
         ids = session_ids or [record.id for record in store.sessions.each(**filters)]
         failed = {id_: found for id_ in ids if (found := store.sessions.audit(id_).differences)}
     lines = [f"{id_}: {line}" for id_, differences in failed.items() for line in differences]
@@ -198,7 +198,7 @@ def rescore(
 def abandon(idle_hours: float, db: str | None, as_json: bool, **filters: Any) -> None:
     """End the sessions whose examinees have left, so that they get a result."""
     with Store(db) as store:
-        _check_names(store, filters)
+        store.check_filters(filters)
         ended = store.sessions.abandon_idle(idle_hours * 3600, **filters)
     _report({"ended": ended}, f"Sessions ended: {len(ended):,}.", as_json)
 
@@ -218,13 +218,6 @@ def erase(examinee: str, owner: str | None, yes: bool, db: str | None, as_json: 
             click.confirm(question, abort=True, err=True)
         erased = store.sessions.erase(examinee, owner)
     _report({"erased": erased}, f"Sessions erased: {erased:,}.", as_json)
-
-
-def _check_names(store: Store, filters: dict[str, Any]) -> None:
-    """A misspelt name must not pass for one that has no sessions."""
-    for name, kept in (filters["bank"], store.banks), (filters["design"], store.designs):
-        if name is not None and kept.resolve(name)[0] != name:
-            raise click.UsageError(f"name the {kept.kind} without a version")
 
 
 def _list_row(record: SessionRecord) -> tuple[object, ...]:

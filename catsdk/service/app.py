@@ -58,6 +58,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         lifespan=lifespan,
         docs_url=None,  # these two pages load scripts from other hosts
         redoc_url=None,
+        redirect_slashes=False,  # behind a proxy, the new address could be wrong
         telemetry={"tracing": False, "metrics": False, "logs": False},  # we keep our own
         generate_unique_id_function=lambda route: route.name,
         exception_handlers={HTTPException: _refuse},
@@ -78,4 +79,9 @@ def create_app(settings: Settings | None = None) -> FastAPI:
 
 
 async def _refuse(_request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException) and error.detail == "Not Found":
+        hint = (
+            "nothing is at this path; /openapi.json describes the API, and /console shows sessions"
+        )
+        error = HTTPException(404, hint)
     return problem_reply(as_refusal(error))

@@ -10,7 +10,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import Message, Receive
 
 from catsdk.limits import Limit
-from catsdk.service.core import Service
+from catsdk.service.core import SIT, Service
 from catsdk.service.problems import Problem, as_refusal, problem_reply
 from catsdk.store.keys import Grant
 
@@ -72,7 +72,9 @@ class GuardedRoute(APIRoute):
             scheme, _, secret = call.headers.get("authorization", "").partition(" ")
             await call.admit(secret.strip() if scheme.lower() == "bearer" else "")
             if call.grant.scopes.isdisjoint(self.scopes):
-                raise HTTPException(403, f"this needs the scope {' or '.join(self.scopes)}")
+                needed = f"a key with the scope {' or '.join(self.scopes)}"
+                link = SIT in self.scopes
+                raise HTTPException(403, f"this needs {'the token of a link' if link else needed}")
         _check_size(int(call.headers.get("content-length", 0)), self.body_limit)
 
 

@@ -4,13 +4,15 @@ import json
 import logging
 from collections.abc import Mapping
 from http import HTTPStatus
+from typing import Any
 
 from fastapi import Response
 from fastapi.exceptions import RequestValidationError
+from pydantic import ValidationError
 from starlette.exceptions import HTTPException
 
 from catsdk.errors import AnswerConflict, CatError, NotFound, listed
-from catsdk.schema import Schema
+from catsdk.schema import Schema, problems
 from catsdk.store import StoreUnavailable, VersionConflict
 
 log = logging.getLogger("catsdk.service")
@@ -33,8 +35,7 @@ def as_refusal(error: Exception) -> HTTPException:
         case RequestValidationError(body=bytes()):
             return HTTPException(415, "send JSON, with 'Content-Type: application/json'")
         case RequestValidationError():
-            causes = (f"{'.'.join(map(str, e['loc'])):.100}: {e['msg']}" for e in error.errors())
-            return HTTPException(422, listed(causes))
+            return HTTPException(422, _described(error))
         case StoreUnavailable():
             log.warning("%s", error)
             detail = "the database is unavailable; it is safe to send this request again"
@@ -47,6 +48,16 @@ def as_refusal(error: Exception) -> HTTPException:
             return HTTPException(422, str(error))
     log.error("a request failed", exc_info=error)
     return HTTPException(500, f"{HTTPStatus(500).phrase}; the service's log has the cause")
+
+
+def _described(error: RequestValidationError) -> str:
+    """In the library's own words, and without the part of the request or a place in its text."""
+    failures: list[Any] = [
+        each | {"loc": () if each["type"] == "json_invalid" else each["loc"][1:]}
+        for each in error.errors()
+    ]
+    found = problems(ValidationError.from_exception_data("request", failures))
+    return listed(f"{field or 'the request':.100}: {message}" for field, message in found)
 
 
 def problem_reply(refusal: HTTPException) -> Response:

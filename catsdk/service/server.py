@@ -4,6 +4,7 @@ import os
 import signal
 import socket
 import sys
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from tempfile import TemporaryDirectory
@@ -13,6 +14,8 @@ import uvicorn
 from fastapi import FastAPI
 from uvicorn.supervisors import Multiprocess
 
+from catsdk.bank import Bank, Item
+from catsdk.engine.adaptive_test import AdaptiveTest
 from catsdk.service.app import create_app
 from catsdk.service.settings import Settings
 
@@ -38,8 +41,8 @@ def serve(
 ) -> None:
     """Serve until SIGINT or SIGTERM, then finish the requests that have begun.
 
-    `announce` gets the address once connections are taken; port 0 picks a free one. A worker
-    that dies is replaced. `options` go to uvicorn.
+    `announce` gets the address once connections are taken; port 0 picks a free one. Of several
+    workers, one that dies is replaced. `options` go to uvicorn.
     """
     os.environ[_SETTINGS] = settings.model_dump_json()
     config = uvicorn.Config(
@@ -66,10 +69,27 @@ def serve(
             uvicorn.Server(config).run([listener])
         else:
             os.environ["PROMETHEUS_MULTIPROC_DIR"] = counts
-            Multiprocess(config, sockets=[listener]).run()
+            _Supervisor(config, sockets=[listener]).run()
+
+
+class _Supervisor(Multiprocess):
+    def keep_subprocess_alive(self) -> None:
+        for worker in self.processes:
+            # While we hold the worker's end too, a ping to one that has died waits its full time.
+            worker.child_conn.close()
+        super().keep_subprocess_alive()
 
 
 def worker_app() -> FastAPI:
     # Beside a selector that computes, a request waits this long at each of its calls to the system.
     sys.setswitchinterval(0.001)
+    threading.Thread(target=_load_engine).start()
     return create_app(Settings.model_validate_json(os.environ[_SETTINGS]))
+
+
+def _load_engine() -> None:
+    """A test of one item, so that the first examinee need not wait for the compiled loops."""
+    bank = Bank(items=(Item(id="q", model="2pl", parameters={"a": 1, "b": 0}),))
+    session = AdaptiveTest(bank, stop={"max_items": 1}).start()
+    session.next_item()
+    session.answer("q", 1)

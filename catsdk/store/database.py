@@ -45,7 +45,7 @@ class Database:
 
     def __str__(self) -> str:
         """Its address without secrets."""
-        return str(self.url.database if self.is_sqlite else self.url.set(query={}))
+        return str(self.url.database if self.is_sqlite else self.url.set("postgresql", query={}))
 
     @contextmanager
     def connect(self) -> Iterator[Connection]:

@@ -24,7 +24,7 @@ from sqlalchemy import bindparam, select
 from catsdk.bank import Item, Response
 from catsdk.engine.log import SessionLog, Step
 from catsdk.engine.result import Result
-from catsdk.errors import SessionError
+from catsdk.errors import AnswerConflict, SessionError
 from catsdk.store import steps as rows
 from catsdk.store.banks import Banks
 from catsdk.store.database import Database
@@ -192,6 +192,8 @@ class Sessions(Records):
         owner: str | None = None,
     ) -> Work[SessionState]:
         def give(session: Session) -> None:
+            if not (session.steps or session.finished):
+                raise AnswerConflict("the session has not begun")
             session.answer(item_id, score, response)
 
         return self._acting(session_id, owner, give, item_id)

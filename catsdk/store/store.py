@@ -1,10 +1,12 @@
 """The store: banks, designs and sessions in one database."""
 
-from typing import Self
+from collections.abc import Mapping
+from typing import Any, Self
 
 from catsdk.store.banks import Banks
 from catsdk.store.database import Database, Location
 from catsdk.store.designs import Designs
+from catsdk.store.errors import StoreError
 from catsdk.store.sessions import Sessions
 
 
@@ -24,6 +26,12 @@ class Store:
         """Raise `StoreUnavailable` unless the database answers."""
         with self.database.connect() as connection:
             connection.exec_driver_sql("SELECT 1")
+
+    def check_filters(self, filters: Mapping[str, Any]) -> None:
+        """A misspelt bank or design must not pass for one that has no sessions."""
+        for kept in self.banks, self.designs:
+            if (name := filters.get(kept.kind)) is not None and kept.resolve(name)[0] != name:
+                raise StoreError(f"name the {kept.kind} without a version")
 
     def close(self) -> None:
         self.database.close()

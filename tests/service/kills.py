@@ -16,7 +16,7 @@ from tests.support import random_bank
 
 BANK = keyed(random_bank(200))
 DESIGN = {"stop": {"max_items": 15, "se": 0.4}, "levels": {"names": ["low", "high"], "cuts": [0]}}
-PATIENCE = 300
+PATIENCE, ANSWERS_BETWEEN = 300, 200
 
 
 class Examinees:
@@ -87,7 +87,7 @@ def kill_run(postgres, kills, restarts, workers=2):
 
 def _wreck(server, postgres, kills, restarts, counts, load):
     def await_answers():
-        goal = counts["Answers acknowledged"] + 30
+        goal = counts["Answers acknowledged"] + ANSWERS_BETWEEN
         wait_until(lambda: load.done() or counts["Answers acknowledged"] >= goal, PATIENCE)
 
     def serving():

@@ -109,12 +109,13 @@ def test_a_file_that_is_no_database_is_not_named_to_callers(tmp_path):
 def test_bad_answers_name_their_cause_and_change_nothing(client):
     session = start(client)
     for given, status, cause in [
-        ({}, 422, "an answer or skip"),
-        ({"score": 1, "skip": True}, 422, "an answer or skip"),
+        ({}, 422, "give either response or score, or skip: true"),
+        ({"score": 1, "skip": True}, 422, "give either"),
         ({"score": 2}, 422, "from 0 to 1"),
-        ({"score": 0.5}, 422, "score"),
+        ({"score": 0.5}, 422, "from 0 to 1"),
         ({"score": True}, 422, "score"),
-        ({"scroe": 1}, 422, "scroe"),
+        ({"scroe": 1}, 422, "no 'scroe'; it has: item_id, response, skip, score"),
+        ({"response": 1}, 422, "response: should be text, or a list of texts, not 1"),
         ({"response": "Z"}, 422, "options A, B"),
         ({"response": "x" * 10_001}, 422, "10,000"),
         ({"item_id": "other", "score": 1}, 409, "was not asked"),
@@ -124,7 +125,22 @@ def test_bad_answers_name_their_cause_and_change_nothing(client):
     assert "Content-Type" in refusal(client.post(path, data={"score": 1}), 415)
     assert ok(client.get(f"/v1/sessions/{session['id']}")) | {"link": None} == session
     assert "no stored design" in refusal(client.post("/v1/sessions", json={"design": "x"}), 404)
-    assert refusal(client.get("/no/such/route"), 404)
+    for path in "/", "/v1/sessions/":
+        assert "/openapi.json" in refusal(client.get(path), 404)
+    for path in "sessions?design=typo", "exports/results.csv?bank=typo":
+        assert "'typo'" in refusal(client.get(f"/v1/{path}"), 404)
+    assert "link" in refusal(client.get("/v1/sitting"), 403)
+    for content, cause in [
+        ("{", "the request: invalid JSON"),
+        ("", "the request: is missing"),
+        ('{"design": "d", "link": true}', "link: should be a JSON object"),
+        ('{"design": "d", "\\ud800": 1}', "has no"),
+        ('{"design": "\\ud800", "prior": {"\\ud800": NaN}}', "design: "),
+    ]:
+        reply = client.post(
+            "/v1/sessions", content=content, headers={"Content-Type": "application/json"}
+        )
+        assert cause in refusal(reply, 422)
 
 
 def test_banks_and_designs(client):
@@ -202,7 +218,9 @@ def test_a_linked_sessions_clock_starts_when_the_examinee_begins(db, client, sto
     now[0] += 5000
     assert session["item"] is None and looks() == {(False, False, 900)}
     assert store.sessions.abandon_idle(0) == []
-    assert refusal(respond(client, session["link"]["token"], "q0", response="A"), 409)
+    assert "not begun" in refusal(
+        respond(client, session["link"]["token"], "q0", response="A"), 409
+    )
     with ThreadPoolExecutor(4) as pool:
         first, *others = pool.map(begin, [client] * 4, [session] * 4)
     assert others == [first] * 3

@@ -7,8 +7,11 @@ from urllib.parse import urlsplit
 
 import httpx
 import pytest
+import uvicorn
 from prometheus_client.parser import text_string_to_metric_families
+from uvicorn.supervisors.multiprocess import Process
 
+from catsdk.service.server import _Supervisor
 from tests.service.kills import kill_run
 from tests.service.support import bearer, ok, respond, served, start_by_link, wait_until
 from tests.support import cli
@@ -75,6 +78,22 @@ def test_killed_workers_and_a_crashed_database_lose_no_answer(postgres):
     counts = kill_run(postgres, kills=2, restarts=1)
     assert counts["Requests cut off"] and counts["Requests refused with 503"]
     assert counts["Sessions equal to the library's"] >= 24
+
+
+def test_a_worker_that_dies_while_it_is_pinged_is_replaced_at_once(monkeypatch):
+    def ping(worker, timeout):
+        """The worker has gone, and its end of the pipe with it."""
+        return not worker.parent_conn.poll(0)  # if there is nothing to read, a ping would wait
+
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    monkeypatch.setattr(Process, "is_alive", ping)
+    for method in "start", "kill", "join":
+        monkeypatch.setattr(Process, method, lambda _: None)
+    supervisor = _Supervisor(uvicorn.Config("none", workers=1, log_config=None), sockets=[])
+    supervisor.init_processes()
+    [dead] = supervisor.processes
+    supervisor.keep_subprocess_alive()
+    assert supervisor.processes != [dead]
 
 
 @pytest.mark.parametrize(

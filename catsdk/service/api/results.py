@@ -65,6 +65,7 @@ class Erased(Schema):
 async def sessions(call: Call, paging: Annotated[Paging, Query()]) -> Page:
     """Sessions with their results, in the order of starting."""
     service = call.service
+    await service.run(service.store.check_filters, dict(paging))
     records = await service.run(service.store.sessions.list, owner=call.owner, **dict(paging))
     return Page(
         sessions=[Summary.model_validate(record, from_attributes=True) for record in records],
@@ -95,6 +96,7 @@ async def export(
 ) -> StreamingResponse:
     """A row for each session, or for each item given."""
     store = call.service.store
+    await call.service.run(store.check_filters, dict(filters))
     records = store.sessions.each(owner=call.owner, **dict(filters))
     file = await call.service.run_long(_exported, store, records, rows)
     return StreamingResponse(_chunks(file), media_type="text/csv")

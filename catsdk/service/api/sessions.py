@@ -51,7 +51,7 @@ class Started(SessionView):
 class Answer(RawAnswer):
     """A `score`, a raw `response` for the item's key to score, or both; or else `skip`."""
 
-    score: float | None = Field(None, strict=True, multiple_of=1)
+    score: float | None = Field(None, strict=True, description="A whole number from 0")
 
     @property
     def is_answer(self) -> bool:

@@ -1,9 +1,9 @@
 """What an examinee's link opens: one session, which takes raw responses alone."""
 
 from collections.abc import Callable
-from typing import Self
+from typing import Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from catsdk.bank import Response
 from catsdk.service.api.views import SittingView
@@ -23,10 +23,18 @@ class RawAnswer(Message):
     response: Response | None = None
     skip: bool = Field(False, strict=True)
 
+    @field_validator("response", mode="before")
+    @classmethod
+    def _is_text(cls, response: Any) -> Any:
+        if not isinstance(response, str | list | None):
+            raise ValueError("should be text, or a list of texts")
+        return response
+
     @model_validator(mode="after")
     def _answer_or_skip(self) -> Self:
         if self.skip == self.is_answer:
-            raise ValueError("give either an answer or skip")
+            fields = " or ".join(n for n in ("response", "score") if n in type(self).model_fields)
+            raise ValueError(f"give either {fields}, or skip: true")
         return self
 
     @property
