@@ -12,8 +12,9 @@ class Brief(SelfCalibratingModel):
     Parameters = Parameters
 
     class CalibrationOptions(Schema):
-        steps: int = Field(4000, ge=200, le=1_000_000)
-        """The length of the sampler's run. Time grows in proportion."""
+        steps: int | None = Field(None, ge=200, le=1_000_000)
+        """The length of the sampler's run, which sets its time. Left out, it is from 4,000 where
+        items have 300 answers each to 12,000 where they have 100 or fewer."""
         traits: int | None = Field(None, ge=1, le=MOST_TRAITS)
         """The most traits to keep. Left out, validation examinees decide."""
 

@@ -25,7 +25,7 @@ def calibrate(task: CalibrationTask) -> Estimates:
     """The first quarter of the run only brings the chain to the posterior. Some examinees are
     left out of it, so that it can also choose how many traits to keep."""
     _check(task)
-    rng, steps, anchored = np.random.default_rng(task.seed), task.options.steps, task.fixed.any()
+    rng, steps, anchored = np.random.default_rng(task.seed), _steps(task), bool(task.fixed.any())
     scores, known, features = _prepare(task, rng)
     chain, history, populations = Chain(scores, known, features, rng), [], []
 
@@ -61,6 +61,12 @@ def _check(task: CalibrationTask) -> None:
         raise DesignError("brief cannot do without priors; it learns them from the answers")
     if task.fixed.any() and task.options.traits is not None:
         raise DesignError("new items take the traits of the bank that they join; leave traits out")
+
+
+def _steps(task: CalibrationTask) -> int:
+    """The thinner the items' answers, the more slowly the sampler finds their prior."""
+    answers_per_item = len(task.responses) / len(task.items)
+    return task.options.steps or int(np.clip(1_200_000 / answers_per_item, 4000, 12_000))
 
 
 def _prepare(
@@ -131,7 +137,7 @@ def _convergence(task: CalibrationTask, ogives: Ogives, history: list[float]) ->
     """A sampler has no peak to reach. It has settled if its fit no longer drifts far."""
     early, late = np.array_split(np.array(history), 2)
     drift = abs(late.mean() - early.mean())
-    settled = bool(drift < 0.05 * len(task.responses) + 2 * late.std())
+    settled = bool(drift < 0.02 * len(task.responses) + 2 * late.std())
     note = f"Averaged {len(history)} draws and kept {ogives.slopes.shape[1]} of their traits"
     note += "." if settled else ", but the fit was still drifting: raise the option steps."
-    return Convergence(settled, task.options.steps, note, history=tuple(history))
+    return Convergence(settled, _steps(task), note, history=tuple(history))
