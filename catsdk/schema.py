@@ -1,5 +1,6 @@
 """The base of every schema, and the one way that validation errors become messages."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -25,7 +26,12 @@ def problems(error: ValidationError) -> list[tuple[str, str]]:
             message = "is missing"
         elif failure["loc"] and isinstance(failure["input"], str | int | float):
             message += f", not {failure['input']!r:.60}"
-        found.append((".".join(map(str, failure["loc"])), message[0].lower() + message[1:]))
+        found.append(
+            (
+                ".".join(map(str, failure["loc"])),
+                re.sub(r"^[A-Z](?![A-Z])", lambda first: first[0].lower(), message),
+            )
+        )
     return found
 
 

@@ -23,6 +23,7 @@ from catsdk.plugin import (
     Selector,
     Setting,
     Usage,
+    checked_values,
     choose_for,
     listed,
     plain_search,
@@ -180,7 +181,7 @@ class Exposure(Control):
         """Revuelta and Ponsoda (1998): chance gives way to utility as the test goes on."""
 
         def blended(part: Cohort, items: Ints) -> Floats:
-            utilities = self.selector.utilities(part, items)
+            utilities = checked_values(self.selector.utilities, part, items)
             left = part.pool.eligible(part, items) & np.isfinite(utilities)
             low = utilities.min(axis=1, keepdims=True, where=left, initial=1e300)
             high = utilities.max(axis=1, keepdims=True, where=left, initial=-1e300)

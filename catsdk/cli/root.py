@@ -1,5 +1,6 @@
 """The root group: which commands exist, and how errors reach the user."""
 
+import sys
 import warnings
 from pkgutil import resolve_name
 from typing import Any
@@ -50,6 +51,7 @@ class Root(click.Group):
             formatter.write_dl([(name, summary(name)) for name in self.list_commands(ctx)])
 
     def invoke(self, ctx: click.Context) -> Any:
+        sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
         try:
             with warnings.catch_warnings():
                 warnings.showwarning = _show_warning

@@ -24,6 +24,8 @@ class Choice(Schema):
     @model_validator(mode="before")
     @classmethod
     def _name_is_enough(cls, value: Any) -> Any:
+        if isinstance(value, type):
+            raise ValueError("give the name that it is registered under, as docs/plugins.md shows")
         return {"name": value} if isinstance(value, str) else value
 
     @property
@@ -143,7 +145,13 @@ class Design(Schema):
         """A design whose plugins have checked their options, and filled in their defaults."""
         with refusing(DesignError, "design"):
             design = cls.model_validate(keys)
+        stop_keys = [*Stop.model_fields, *installed().names("stopping_rules")]
+        for key in design.stop.rules:
+            if not installed().knows("stopping_rules", key):
+                raise DesignError(f"stop has no key {key!r:.80}; it has: {listed(stop_keys, 30)}")
         for key in design.controls:
+            if key in stop_keys:
+                raise DesignError(f"{key} belongs in the design's stop table")
             if not installed().knows("controls", key):
                 known = [*cls.model_fields, *installed().names("controls")]
                 raise DesignError(f"a design has no key {key!r:.80}; it has: {listed(known, 30)}")

@@ -2,7 +2,7 @@
 
 import dataclasses
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -40,6 +40,9 @@ class Session:
         self._pending: int | None = None
         self._pool_size = test.live_items
         self.cohort = self._open_cohort()
+
+    def __repr__(self) -> str:
+        return f"<Session: {len(self.steps)} items asked, {self.stop_reason or 'open'}>"
 
     @property
     def seed(self) -> int:
@@ -246,15 +249,19 @@ class Session:
         top = self.test.top_scores[item]
         if not (isinstance(score, _NUMBERS) and 0 <= score <= top and score == int(score)):
             item_id = self.test.bank.items[item].id
-            raise SessionError(f"item {item_id} is scored from 0 to {top}, not {score!r:.60}")
+            hint = "; give what the examinee chose or typed as `response`" * isinstance(score, str)
+            raise SessionError(f"item {item_id} is scored from 0 to {top}, not {score!r:.60}{hint}")
         return int(score)
 
     def _check_repeat(
         self, item_id: str, outcome: Outcome, score: int | None, response: Response | None
     ) -> None:
         step = next((step for step in self.steps if step.item_id == item_id), None)
+        if not isinstance(item_id, str):
+            raise SessionError(f"name the item by its id, which is text, not {item_id!r:.40}")
         if step is None:
-            raise AnswerConflict(f"item {item_id!r:.80} was not asked")
+            waiting = "" if self._pending is None else f"; {self.steps[-1].item_id} is waiting"
+            raise AnswerConflict(f"item {item_id!r:.80} was not asked{waiting}")
         if step.outcome == "unreached":
             raise AnswerConflict(f"the test ended ({self.stop_reason}) before this answer came")
         if step.outcome == "late":
@@ -327,9 +334,8 @@ def notes_of(control: str, steps: Iterable[Step]) -> list[Any]:
 
 
 def _texts(values: Any) -> list[str]:
-    texts = (
-        list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
-    )
+    several = isinstance(values, Iterable) and not isinstance(values, str | Mapping)
+    texts = list(values) if several else [values]
     if not all(isinstance(text, str) for text in texts):
         raise SessionError(f"expected text or a list of texts, not {values!r:.60}")
     return texts

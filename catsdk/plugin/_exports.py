@@ -28,6 +28,7 @@ from catsdk.plugin.strategies import (
     Selector,
     Setting,
     StoppingRule,
+    checked_values,
     plain_search,
 )
 from catsdk.plugin.trainer import Trained, Trainer, TrainingTask

@@ -1,6 +1,6 @@
 """Decorators for the few hot loops."""
 
-import sys
+import logging
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -32,15 +32,15 @@ def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 class _CompileNotice(event.Listener):
-    """Tells a person at a terminal, once, what they are waiting for."""
+    """Tells people, once, what they are waiting for."""
 
     told = False
 
     def on_start(self, happening: event.Event) -> None:
         ours = happening.data["dispatcher"].py_func.__module__.startswith("catsdk")
-        if ours and not self.told and sys.stderr is not None and sys.stderr.isatty():
+        if ours and not self.told:
             self.told = True
-            print("catsdk: compiling for this machine, once (a few seconds)", file=sys.stderr)
+            logging.getLogger("catsdk").warning("catsdk is compiling, once (a few seconds)")
 
     def on_end(self, happening: event.Event) -> None:
         pass

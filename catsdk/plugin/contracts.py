@@ -12,7 +12,7 @@ import pytest
 
 import catsdk
 from catsdk import Bank, Item
-from catsdk.plugin import UNSCORED, Cohort, examinee_keys, measure, plain_search
+from catsdk.plugin import UNSCORED, Cohort, checked_values, examinee_keys, measure, plain_search
 
 
 def example_bank(size: int = 60, seed: int = 0) -> Bank:
@@ -61,12 +61,12 @@ class DesignContract:
         while item := session.next_item():
             session.answer(item.id, score=len(session.steps) % 2)
             session = adaptive_test.resume(session.dump())
-        assert session.result.item_ids == whole.item_ids
+        np.testing.assert_array_equal(session.result.item_ids, whole.item_ids)
         assert session.result.theta == pytest.approx(whole.theta, abs=1e-6)
 
     def test_a_session_passes_its_audit(self, adaptive_test: catsdk.AdaptiveTest) -> None:
         session = _finish(adaptive_test.start(seed=3))
-        assert catsdk.audit(adaptive_test, session.dump()).differences == []
+        assert not (found := catsdk.audit(adaptive_test, session.dump()).differences), found
 
     def test_a_simulated_test_is_the_one_delivered(
         self, adaptive_test: catsdk.AdaptiveTest
@@ -76,7 +76,7 @@ class DesignContract:
         for position, score in zip(study.items[0], study.scores[0], strict=True):
             if position >= 0:
                 item = adaptive_test.bank.items[position]
-                assert session.next_item() == item
+                assert session.next_item() == item, "a pick depends on who else is being tested"
                 session.answer(item.id, score=max(score, 0))
         assert session.next_item() is None
         assert session.result.theta == pytest.approx(study.estimates[0], abs=1e-5)
@@ -98,7 +98,7 @@ class SelectorContract(DesignContract):
         selector = adaptive_test.loop.selector
         for cohort in _cohorts(adaptive_test):
             plain = plain_search(selector.utilities, cohort, cohort.pool)
-            assert selector.best(cohort, cohort.pool).tolist() == plain.tolist()
+            np.testing.assert_array_equal(selector.best(cohort, cohort.pool), plain)
 
     def test_utilities_do_not_depend_on_other_examinees(
         self, adaptive_test: catsdk.AdaptiveTest
@@ -106,10 +106,15 @@ class SelectorContract(DesignContract):
         selector, rows = adaptive_test.loop.selector, np.array([4, 1])
         for cohort in _cohorts(adaptive_test):
             items = cohort.pool.items()
-            together = selector.utilities(cohort, items)
-            assert together.shape == (len(cohort), items.shape[1])
+            together = checked_values(selector.utilities, cohort, items)
             apart = selector.utilities(cohort.take(rows), items.repeat(2, axis=0))
             np.testing.assert_allclose(apart, together[rows], rtol=1e-4, atol=1e-6)
+
+    def test_utilities_change_nothing(self, adaptive_test: catsdk.AdaptiveTest) -> None:
+        for cohort in _cohorts(adaptive_test):
+            before = np.array([cohort.theta, cohort.se])
+            adaptive_test.loop.selector.utilities(cohort, cohort.pool.items())
+            np.testing.assert_array_equal([cohort.theta, cohort.se], before)
 
 
 class EstimatorContract(DesignContract):

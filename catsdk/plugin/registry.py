@@ -15,6 +15,15 @@ from catsdk.plugin import hooks
 from catsdk.plugin.catalogue import distribution_offering
 
 KINDS = tuple(name.removeprefix("catsdk_") for name in vars(hooks) if name.startswith("catsdk_"))
+_BASES = {
+    "models": "ResponseModel",
+    "selectors": "Selector",
+    "estimators": "Estimator",
+    "stopping_rules": "StoppingRule",
+    "controls": "Control",
+    "trainers": "Trainer",
+    "formats": "BankFormat",
+}
 _CORE_MODULES = "catsdk.builtin", "catsdk.formats.offers"
 
 
@@ -44,7 +53,10 @@ class Registry:
                 self.broken[plugin] = f"{type(error).__name__}: {error}"
 
     def register(self, implementation: object, plugin: str, version: str = "") -> None:
-        """Take the offers of a module or an object that has hook implementations."""
+        """Take the offers of a module or an object that has hook implementations.
+
+        They replace earlier ones of the same plugin, as when a notebook's cell runs again.
+        """
         manager = pluggy.PluginManager("catsdk")  # one each, so that a fault spoils no other
         manager.add_hookspecs(hooks)
         manager.register(implementation)
@@ -57,7 +69,8 @@ class Registry:
         ]
         self.versions[plugin] = version
         for kind, name, target in offered:
-            self._offers[kind].setdefault(name, []).append(Offer(plugin, target))
+            others = [offer for offer in self._offers[kind].get(name, ()) if offer.plugin != plugin]
+            self._offers[kind][name] = [*others, Offer(plugin, target)]
             self._loaded.pop((kind, name), None)
 
     def names(self, kind: str, plugin: str | None = None) -> list[str]:
@@ -88,6 +101,10 @@ class Registry:
             except (Exception, SystemExit) as error:
                 cause = f"{type(error).__name__}: {error}"
                 raise PluginError(f"the plugin {plugin} is broken: {cause}") from error
+            if fault := _fault(kind, found):
+                raise PluginError(
+                    f"the plugin {plugin} is broken: the {_noun(kind)} {name!r} {fault}"
+                )
             self._loaded[kind, name] = found
         return self._loaded[kind, name]
 
@@ -101,6 +118,16 @@ class Registry:
             f"there is no {_noun(kind)} {name!r:.80}; there are: {listed(self.names(kind), 30)}"
         )
         return message + (f" (failed to load: {listed(self.broken)})" if self.broken else "")
+
+
+def _fault(kind: str, offered: Any) -> str | None:
+    if kind not in _BASES:
+        return None
+    base = resolve_name(f"catsdk.plugin:{_BASES[kind]}")
+    if not (isinstance(offered, type) and issubclass(offered, base)):
+        return f"is not a subclass of {base.__name__}"
+    missing = sorted(getattr(offered, "__abstractmethods__", ()))
+    return f"lacks the method {listed(missing)}" if missing else None
 
 
 def _noun(kind: str) -> str:

@@ -58,7 +58,10 @@ class Selector(Component, ABC):
 
     @abstractmethod
     def utilities(self, cohort: Cohort, items: Ints) -> Floats:
-        """[N, K] for `items` [N or 1, K]; higher is better. Some may have been given already."""
+        """[N, K] for `items` [N or 1, K], or their own shape if the examinee makes no difference.
+
+        Higher is better. Some of the items may have been given already.
+        """
 
     def best(self, cohort: Cohort, pool: Pool) -> Ints:
         """[N]: the eligible item of most utility, or `NOTHING`.
@@ -159,6 +162,21 @@ class Control(Component, ABC):
         return {}
 
 
+def checked_values(
+    utilities: Callable[[Cohort, Ints], Floats], cohort: Cohort, items: Ints
+) -> Floats:
+    """[N, K] from `utilities`, or a refusal of what would otherwise pass for a ranking."""
+    values, shape = utilities(cohort, items), (len(cohort), items.shape[1])
+    if np.shape(values) not in (shape, items.shape):
+        raise PluginError(
+            f"{utilities.__qualname__} must give [examinees, items], here {shape}, but gave "
+            f"{np.shape(values)}; `items` is a table with one row, or one for each examinee"
+        )
+    if np.isnan(values).any():
+        raise PluginError(f"{utilities.__qualname__} gave NaN for an item")
+    return values if len(values) == len(cohort) else np.broadcast_to(values, shape)
+
+
 def plain_search(utilities: Callable[[Cohort, Ints], Floats], cohort: Cohort, pool: Pool) -> Ints:
     """Value every item of the pool, for as many examinees at a time as suits the cache."""
     items = pool.items()
@@ -168,10 +186,7 @@ def plain_search(utilities: Callable[[Cohort, Ints], Floats], cohort: Cohort, po
 
     def search(part: Cohort, own: Pool) -> Ints:
         offered = items if own.candidates is None else own.items()
-        values = utilities(part, np.maximum(offered, 0))
-        if np.isnan(values).any():
-            raise PluginError(f"{utilities.__qualname__} gave NaN for an item")
-        return own.best(part, offered, values)
+        return own.best(part, offered, checked_values(utilities, part, np.maximum(offered, 0)))
 
     batch_of = np.arange(len(cohort)) // max(1, _UTILITIES_AT_ONCE // items.shape[1])
     for batch in range(batch_of[-1] + 1):

@@ -239,3 +239,17 @@ def test_any_order_of_calls_keeps_exactly_the_accepted_answers(calls):
     row = [accepted.get(item.id, -1) for item in bank]
     scored = catsdk.score(bank, catsdk.Responses.from_matrix([row], [item.id for item in bank]))
     assert result.theta == pytest.approx(scored.theta[0], abs=1e-4)
+
+
+def test_slips_of_the_caller_are_named_and_record_nothing():
+    session = catsdk.AdaptiveTest(bank_of((1, 0), options=["x", "y"], key="B")).start()
+    item = session.next_item()
+    for arguments, cause in [
+        ((item, 1), "by its id"),
+        (("q9", 1), "q0 is waiting"),
+        (("q0", "B"), "as `response`"),
+        (("q0", None, {"B": False}), "expected text"),
+    ]:
+        with pytest.raises(catsdk.SessionError, match=cause):
+            session.answer(*arguments)
+    assert session.steps[0].outcome == "pending"

@@ -2,11 +2,13 @@ import subprocess
 import sys
 from importlib.metadata import EntryPoint
 
+import numpy as np
 import pytest
 
-from catsdk import PluginError
-from catsdk.plugin import hookimpl
+from catsdk import AdaptiveTest, PluginError
+from catsdk.plugin import Selector, examinee_keys, hookimpl
 from catsdk.plugin.registry import Registry
+from tests.support import random_bank
 
 
 def plugin_offering(**selectors):
@@ -23,8 +25,8 @@ def plugin_offering(**selectors):
     [
         "import a_module_that_is_absent",
         "raise SystemExit(1)",
-        "from catsdk.plugin import hookimpl\n@hookimpl\ndef catsdk_selectors(): return 1 / 0",
-        "from catsdk.plugin import hookimpl\n@hookimpl\ndef catsdk_selecters(): return {}",
+        "from catsdk.plugin import Selector, examinee_keys, hookimpl\n@hookimpl\ndef catsdk_selectors(): return 1 / 0",
+        "from catsdk.plugin import Selector, examinee_keys, hookimpl\n@hookimpl\ndef catsdk_selecters(): return {}",
     ],
 )
 def test_a_broken_plugin_is_named_and_disables_only_itself(source, tmp_path, monkeypatch):
@@ -63,3 +65,43 @@ def test_importing_and_help_load_nothing_heavy():
         "assert not {'numba', 'torch', 'numpy', 'polars'} & set(sys.modules)"
     )
     assert b"simulate" in subprocess.check_output([sys.executable, "-c", program])
+
+
+class Misspelt(Selector):
+    def utility(self, cohort, items):
+        return items
+
+
+class Misshapen(Selector):
+    def utilities(self, cohort, items):
+        return np.ones((len(cohort), len(items)))
+
+
+class Last(Selector):
+    def utilities(self, cohort, items):
+        return items
+
+
+@pytest.mark.parametrize(
+    ("offered", "fault"), [(Misspelt, "lacks the method utilities"), (dict, "subclass of Selector")]
+)
+def test_a_class_that_cannot_serve_is_named(offered, fault):
+    registry = Registry()
+    registry.register(plugin_offering(mine=offered), "acme")
+    with pytest.raises(PluginError, match=f"acme is broken: .*{fault}"):
+        registry.load("selectors", "mine")
+
+
+def test_registering_again_replaces():
+    registry = Registry()
+    for offered in Misshapen, Last:
+        registry.register(plugin_offering(mine=offered), "notebook")
+        assert registry.load("selectors", "mine") is offered
+
+
+def test_utilities_of_the_wrong_shape_are_refused():
+    loop = AdaptiveTest(random_bank(9)).loop
+    cohort = loop.start(examinee_keys(0, 3))
+    assert Last(loop.setting, None).best(cohort, cohort.pool).tolist() == [8] * 3
+    with pytest.raises(PluginError, match=r"here \(3, 9\), but gave \(3, 1\)"):
+        Misshapen(loop.setting, None).best(cohort, cohort.pool)

@@ -22,6 +22,7 @@ from catsdk.plugin import (
     Schema,
     Selector,
     Setting,
+    checked_values,
     listed,
 )
 from catsdk_shadow.program import Program
@@ -126,7 +127,7 @@ class Blueprint(Control):
         if pool.barred.size:
             unbarred = pool.without_chances()._replace(barred=pool.barred[:, :0])
             open_ |= unbarred.eligible(cohort, items) & self._program.required[items]
-        utilities = self.selector.utilities(cohort, np.maximum(items, 0))
+        utilities = checked_values(self.selector.utilities, cohort, np.maximum(items, 0))
         usable = open_ & np.isfinite(utilities)
         high = utilities.max(axis=1, keepdims=True, where=usable, initial=-1e300)
         low = utilities.min(axis=1, keepdims=True, where=usable, initial=1e300)
