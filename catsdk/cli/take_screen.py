@@ -73,12 +73,17 @@ def print_result(result: Result) -> None:
         "Ability": f"{result.theta:.2f} ± {result.se:.2f}",
         "Score": result.scaled is not None and f"{result.scaled:.5g} ± {result.scaled_se:.3g}",
         "Level": result.level and f"{result.level} ({result.level_probability:.0%} likely)",
+        "Expected total": result.expected_total is not None
+        and f"{result.expected_total:.1f} on the whole bank",
         "Flags": ", ".join(result.flags + ["incomplete"] * (not result.complete)),
     }
     for name, text in lines.items():
         if text:
             click.echo(printable(f"{name}: {text}"))
-    if result.subscores:
+    if result.mastery:  # it draws on every answer, where a subscore has only the concept's own
+        ranges = ((name, m.value, m.low, m.high) for name, m in result.mastery.items())
+        print_table(["concept", "mastery", "90% from", "to"], ranges)
+    elif result.subscores:
         rows = ((name, s.items, s.theta, s.se) for name, s in result.subscores.items())
         print_table(["concept", "items", "ability", "error"], rows)
 

@@ -7,6 +7,8 @@ import pytest
 
 import catsdk
 from catsdk import Bank, Item, Stimulus
+from catsdk.cli.take_screen import print_result
+from catsdk.engine.result import Mastery, Result, Subscore
 from tests.store.support import BANK
 from tests.support import bank_of, cli
 
@@ -58,6 +60,18 @@ def test_what_the_examinee_sees():
     output = cli("take", "one.json", input="no\n").output
     assert "A tale\n\nWhy[2J?" in output and "Ability: -0.41 ± 0.91" in output
     assert "secret" not in output
+
+
+def test_a_models_mastery_is_shown_in_place_of_subscores(capsys):
+    more = {
+        "subscores": {"sums": Subscore(-1.5, 0.9, 1)},
+        "mastery": {"sums": Mastery(0.5, 0.25, 0.75)},
+        "expected_total": 12.34,
+    }
+    print_result(Result(0, 1, ["q"], [1], "max_items", True, **more))
+    printed = " ".join(capsys.readouterr().out.split())
+    assert "Expected total: 12.3 " in printed
+    assert printed.endswith("sums 0.500 0.250 0.750")
 
 
 def test_files_never_replace_what_is_stored(tmp_path):
