@@ -9,7 +9,7 @@ import shutil
 import subprocess
 import sys
 import tomllib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from importlib import metadata
 from importlib.util import find_spec
@@ -38,7 +38,7 @@ def list_plugins(registry: Registry | None = None) -> list[Plugin]:
     plugins = [Plugin(name, _version(name) or "", {}, why) for name, why in registry.broken.items()]
     for name, version in registry.versions.items():
         offers = {kind: names for kind in KINDS if (names := registry.names(kind, name))}
-        plugins.append(Plugin(name, version, offers, _first_problem(registry, offers)))
+        plugins.append(Plugin(name, version, offers, _first_problem(registry, name, offers)))
     return sorted(plugins, key=lambda plugin: plugin.name)
 
 
@@ -47,17 +47,22 @@ def available_plugins() -> list[str]:
     return [name for name in OURS if _version(f"catsdk-{name}") is None]
 
 
-def install_plugins(targets: Iterable[str], editable: bool = False) -> dict[str, str]:
+def install_plugins(
+    targets: Iterable[str], editable: bool = False, announce: Callable[[str], object] = print
+) -> dict[str, str]:
     """Install ours by name, and any by the path of its folder or wheel, with what they need.
 
-    Returns the version of each plugin installed. After a failure, the new ones are removed.
+    Returns the version of each plugin installed. After a failure or Ctrl-C, the new ones are
+    removed. `announce` is told of each step.
     """
     sources = dict(_source(target, editable) for target in targets)
     new: list[str] = []
 
     def add(name: str, source: list[str]) -> None:
         is_new = _version(name) is None
-        _run_installer("install", "--no-deps", "--force-reinstall", *source)
+        how = "a link to" if "--editable" in source else "a copy of"
+        announce(f"Installing {name} as {how} {source[-1]}")
+        _run_installer("install", "--quiet", "--no-deps", "--force-reinstall", *source)
         new.extend([name] if is_new else [])
 
     def unmet_needs(name: str, extras: Iterable[str] = ()) -> Iterator[str]:
@@ -80,10 +85,11 @@ def install_plugins(targets: Iterable[str], editable: bool = False) -> dict[str,
         for name, source in sources.items():
             add(name, source)
         if others := {need for name in sources for need in unmet_needs(name)}:
-            _run_installer("install", *sorted(others))
-    except PluginError:
+            announce(f"Fetching {', '.join(sorted(others))}")
+            _run_installer("install", *sorted(others))  # not quiet: torch can take many minutes
+    except (PluginError, KeyboardInterrupt):
         if new:
-            _run_installer("uninstall", *new)
+            _run_installer("uninstall", "--quiet", *new)
         raise
     return {name: metadata.version(name) for name in [*sources, *new]}
 
@@ -96,17 +102,17 @@ def uninstall_plugins(names: Iterable[str]) -> list[str]:
         needs = {need.name for need in _requirements(staying)}
         if needed := sorted(needs.intersection(leaving)):
             raise PluginError(f"{staying} needs {listed(needed)}; uninstall them together")
-    _run_installer("uninstall", *leaving)
+    _run_installer("uninstall", "--quiet", *leaving)
     return leaving
 
 
-def _first_problem(registry: Registry, offers: dict[str, list[str]]) -> str | None:
+def _first_problem(registry: Registry, plugin: str, offers: dict[str, list[str]]) -> str | None:
     try:
         for kind, names in offers.items():
             for name in names:
                 registry.load(kind, name)
     except PluginError as error:
-        return str(error)
+        return str(error).removeprefix(f"the plugin {plugin} is broken: ")
     return None
 
 
@@ -185,7 +191,9 @@ def _run_installer(action: str, *arguments: str) -> None:
         command = [uv, "pip", action, "--python", sys.executable]
     else:
         raise PluginError(f"neither pip nor uv was found. Run: {sys.executable} -m ensurepip")
-    done = subprocess.run([*command, "--quiet", *arguments], capture_output=True, errors="replace")
+    done = subprocess.run(  # its progress goes to standard error, which keeps --json clean
+        [*command, *arguments], stdout=sys.__stderr__, stderr=subprocess.PIPE, errors="replace"
+    )
     importlib.invalidate_caches()
     if done.returncode:
         raise PluginError(f"could not {action} {arguments[-1]}:\n{done.stderr.strip()[-3000:]}")

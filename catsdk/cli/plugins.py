@@ -1,5 +1,8 @@
 """`catsdk plugins`: list, install, remove and create plugins."""
 
+import shlex
+from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
 import click
@@ -25,7 +28,7 @@ def list_(as_json: bool) -> None:
     print_table(["Plugin", "Version", "State", "Offers"], rows)
     for plugin in found:
         if plugin.problem:
-            click.echo(printable(f"{plugin.name}: {plugin.problem}"))
+            click.echo(printable(f"{plugin.name} is broken: {plugin.problem}"))
     if available:
         click.echo(f"`catsdk plugins install NAME` adds: {', '.join(available)}")
     return None
@@ -41,8 +44,7 @@ def install(targets: tuple[str, ...], editable: bool, as_json: bool) -> None:
     Ours come from where catsdk came from: its checkout, its git commit, or the folder of its
     wheel. They are never looked up on a package index.
     """
-    click.echo("Installing...", err=True)
-    versions = plugins.install_plugins(targets, editable)
+    versions = plugins.install_plugins(targets, editable, partial(click.echo, err=True))
     if as_json:
         print_json({"installed": versions})
     else:
@@ -74,10 +76,15 @@ def new(name: str, kind: str, out: Path | None, as_json: bool) -> None:
     """Write a working plugin, with tests, to start your own from."""
     folder = new_plugin(name, kind, out)
     if as_json:
-        print_json({"path": folder, "name": name, "kind": kind})
-    else:
-        click.echo(f"Wrote {folder}. Install and test it with:")
-        click.echo(f"  catsdk plugins install --editable {folder}\n  pytest {folder}")
+        return print_json({"path": folder, "name": name, "kind": kind})
+    [code] = folder.glob(f"*/{kind.replace('-', '_')}.py")
+    # Without ./ the folder's name could be taken for that of one of our plugins.
+    path = shlex.quote(str(folder) if folder.is_absolute() else f"./{folder}")
+    click.echo(f"Wrote {folder}. It works as it is; put your own method in {code}.")
+    click.echo(f"Install and test it with:\n  catsdk plugins install --editable {path}")
+    if not find_spec("pytest"):
+        click.echo("  python -m pip install pytest")
+    return click.echo(f"  python -m pytest {path}")
 
 
 def _offers(plugin: plugins.Plugin) -> str:

@@ -69,6 +69,21 @@ def test_an_index_is_asked_only_for_other_peoples_missing_packages(pip):
     result = cli("plugins", "install", "top", "--json")
     assert json.loads(result.stdout) == {"installed": {"catsdk-top": "1.0", "catsdk-base": "1.0"}}
     assert pip.asked == ["absent-a>=2", "absent-b", "absent-c"]
+    assert result.stderr.splitlines() == [
+        f"Installing catsdk-top as a copy of {pip.root}/plugins/top",
+        f"Installing catsdk-base as a copy of {pip.root}/plugins/base",
+        "Fetching absent-a>=2, absent-b, absent-c",
+    ]
+
+
+def test_ctrl_c_during_a_download_leaves_no_plugin_without_its_needs(pip):
+    def interrupt(step):
+        if step.startswith("Fetching"):
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        plugins.install_plugins([pip.project("theirs", "absent-a")], announce=interrupt)
+    assert list(pip.site.iterdir()) == []
 
 
 @pytest.mark.parametrize(
@@ -114,6 +129,6 @@ def test_list_names_broken_plugins_however_late_they_break():
     registry.register(Late(), "late", "2.0")
     found = {plugin.name: plugin for plugin in plugins.list_plugins(registry)}
     assert "no_such_entry" in found["early"].problem
-    assert "no_such_module" in found["late"].problem
+    assert found["late"].problem == "ModuleNotFoundError: No module named 'no_such_module'"
     assert found["catsdk"].problem is None
     assert "2pl" in found["catsdk"].offers["models"]

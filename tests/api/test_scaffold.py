@@ -38,6 +38,14 @@ def test_the_default_folder_is_never_written_over(tmp_path, monkeypatch):
     assert mine.read_text() == "my work"
 
 
+@pytest.mark.parametrize(("folder", "typed"), [("fsi", "./fsi"), ("my work", "'./my work'")])
+def test_the_next_steps_can_be_pasted(folder, typed, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    printed = cli("plugins", "new", "mine", "--out", folder).stdout
+    assert f"{folder}/catsdk_mine/selector.py" in printed
+    assert f"catsdk plugins install --editable {typed}\n" in printed
+
+
 @pytest.mark.parametrize(
     "name", ["", "../up", "Two Words", "9lives", "a" * 99, "mepv", "fsi", "grm"]
 )
