@@ -1,6 +1,5 @@
 """The base of every schema, and the one way that validation errors become messages."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -26,12 +25,9 @@ def problems(error: ValidationError) -> list[tuple[str, str]]:
             message = "is missing"
         elif failure["loc"] and isinstance(failure["input"], str | int | float):
             message += f", not {failure['input']!r:.60}"
-        found.append(
-            (
-                ".".join(map(str, failure["loc"])),
-                re.sub(r"^[A-Z](?![A-Z])", lambda first: first[0].lower(), message),
-            )
-        )
+        if not message[:2].isupper():  # as in "JSON"
+            message = message[0].lower() + message[1:]
+        found.append((".".join(map(str, failure["loc"])), message))
     return found
 
 

@@ -25,8 +25,8 @@ def plugin_offering(**selectors):
     [
         "import a_module_that_is_absent",
         "raise SystemExit(1)",
-        "from catsdk.plugin import Selector, examinee_keys, hookimpl\n@hookimpl\ndef catsdk_selectors(): return 1 / 0",
-        "from catsdk.plugin import Selector, examinee_keys, hookimpl\n@hookimpl\ndef catsdk_selecters(): return {}",
+        "from catsdk.plugin import hookimpl\n@hookimpl\ndef catsdk_selectors(): return 1 / 0",
+        "from catsdk.plugin import hookimpl\n@hookimpl\ndef catsdk_selecters(): return {}",
     ],
 )
 def test_a_broken_plugin_is_named_and_disables_only_itself(source, tmp_path, monkeypatch):
