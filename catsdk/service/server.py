@@ -1,5 +1,6 @@
 """Running the application in one process or several."""
 
+import gc
 import os
 import signal
 import socket
@@ -83,6 +84,7 @@ class _Supervisor(Multiprocess):
 def worker_app() -> FastAPI:
     # Beside a selector that computes, a request waits this long at each of its calls to the system.
     sys.setswitchinterval(0.001)
+    gc.set_threshold(10_000)  # a full collection goes through every item, while all requests wait
     threading.Thread(target=_load_engine).start()
     return create_app(Settings.model_validate_json(os.environ[_SETTINGS]))
 

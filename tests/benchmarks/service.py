@@ -208,8 +208,8 @@ def print_endurance(db, bank):
         for name in "alone", "beside a busy selector":
             print_row(name, load.figures[name].percentiles)
         print_head("One worker's memory", "Sessions started and left open", "MB")
-        for thousands in range(6, 25, 6):
-            load.send(server, load.start, [{"design": "d"} for _ in range(6_000)])
+        for thousands in range(5, 21, 5):
+            load.send(server, load.start, [{"design": "d"} for _ in range(5_000)])
             print_row(f"{thousands},000", f"{_megabytes(server):.0f}")
 
 
