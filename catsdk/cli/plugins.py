@@ -49,6 +49,7 @@ def install(targets: tuple[str, ...], editable: bool, as_json: bool) -> None:
         print_json({"installed": versions})
     else:
         click.echo("\n".join(f"Installed {name} {version}" for name, version in versions.items()))
+        click.echo("A service or notebook that is running needs a restart to see the change.")
 
 
 @command.command()
