@@ -34,8 +34,9 @@ def replay(
     adds concepts; its parameters are not used. `reading` holds options of `read_responses`.
 
     `settings` are `seeds` (how many), `seed` (the first), `baseline` (by default the first method
-    with `fsi`, or else the first), `progress`, and the protocol: `steps`, `min_item_responses`,
-    `min_examinee_responses`, the shares `validation`, `test` and `hidden`, and `max_tested`.
+    with `fsi`, else with `mepv`, else the first), `progress`, and the protocol: `steps`,
+    `min_item_responses`, `min_examinee_responses`, the shares `validation`, `test` and `hidden`,
+    and `max_tested`.
     """
     chosen = [Method.of(method) for method in ([methods] if isinstance(methods, str) else methods)]
     described = items if items is None or isinstance(items, Bank) else open_bank(items, db)

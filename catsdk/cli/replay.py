@@ -31,7 +31,9 @@ _OTHERS = {
     help="Repeat it to compare. The selector oracle knows all the answers. "
     "Default: 2pl:mepv and 2pl:random.",
 )
-@click.option("--baseline", metavar="METHOD", help="Default: the first with fsi, or the first.")
+@click.option(
+    "--baseline", metavar="METHOD", help="Default: the first with fsi or mepv, or the first."
+)
 @click.option("--steps", "--max-items", type=int, help="The length of the test. Default: 20.")
 @click.option("--seeds", type=int, help="How many splits to average. Default: 5.")
 @click.option("--seed", type=int, help="That of the first split. Default: 0.")
@@ -79,6 +81,6 @@ def _print(result: "Replay") -> None:
     click.echo(
         printable(
             f"Lead: AUC at {last} items minus that of {result.baseline}, with its paired 95% "
-            "interval. Items needed: to reach that AUC."
+            f"interval. Items needed: to reach that AUC. {result.caution}"
         )
     )

@@ -164,6 +164,12 @@ def test_methods_come_out_in_their_known_order():
     assert np.isnan(result.mean("2pl:fsi", "coverage")).all()
 
 
+def test_the_baseline_is_a_classical_selector_where_there_is_one():
+    replay = catsdk.replay(log(), ["2pl:random", "2pl:mepv"], seeds=1, **RULES)
+    assert replay.baseline == "2pl:mepv"
+    assert "add seeds" in replay.caution
+
+
 def test_workers_change_nothing():
     methods = ["2pl:random", "2pl:mepv"]
     here, apart = (catsdk.replay(log(), methods, seeds=2, workers=n, **RULES) for n in (1, 2))

@@ -11,6 +11,8 @@ from catsdk.studies import metrics
 from catsdk.studies.replay.sitting import METRICS
 from catsdk.studies.replay.split import Protocol
 
+_ENOUGH_SEEDS = 5
+
 
 class Outcome(NamedTuple):
     """One method under one seed."""
@@ -49,6 +51,11 @@ class Replay:
             f"{self.items:,} items; about {examinees:,.0f} test examinees and {hidden:,.0f} "
             f"hidden answers under {seeds}"
         )
+
+    @property
+    def caution(self) -> str:
+        few = len(self.seeds) < _ENOUGH_SEEDS
+        return f"With under {_ENOUGH_SEEDS} seeds, intervals are wide: add seeds." if few else ""
 
     @property
     def landmarks(self) -> list[int]:

@@ -65,7 +65,7 @@ def compare(
         protocol,
         tuple(split.seed for split in splits),
         len(splits[0].train.item_ids),
-        baseline or next((m.label for m in methods if m.selector == "fsi"), labels[0]),
+        baseline or min(methods, key=lambda m: (m.selector != "fsi", m.selector != "mepv")).label,
         {label: outcomes[place :: len(labels)] for place, label in enumerate(labels)},
         tuple(method.label for method in methods if method.knowing),
     )

@@ -8,6 +8,7 @@ from typing import Literal
 
 import torch
 from torch import Tensor
+from torch.nn.functional import binary_cross_entropy
 
 Penalty = Literal["1", "q-j", "k", "(q-j)k"]
 _ABSENT = -1e4  # a score whose exponential is 0
@@ -40,22 +41,25 @@ def listmle(scores: Tensor, errors: Tensor, listed: Tensor) -> Tensor:
 
 
 def listnet(scores: Tensor, errors: Tensor, listed: Tensor) -> Tensor:
-    """The cross-entropy between the chances of coming first, by the labels and by the scores.
-
-    The errors of a list differ by thousandths, so its labels are their standard scores.
-    """
-    count = listed.sum(dim=1, keepdim=True)
-    gains = ((errors * listed).sum(dim=1, keepdim=True) / count - errors) * listed
-    spread = (gains.square().sum(dim=1, keepdim=True) / count).sqrt().clamp(min=1e-6)
-    target = (gains / spread).masked_fill(~listed, _ABSENT).softmax(dim=1)
+    """The cross-entropy between the chances of coming first, by the labels and by the scores."""
+    target = _relevance(errors, listed).masked_fill(~listed, _ABSENT).softmax(dim=1)
     return -(target * scores.masked_fill(~listed, _ABSENT).log_softmax(dim=1)).sum(dim=1)
 
 
 def setrank(scores: Tensor, errors: Tensor, listed: Tensor) -> Tensor:
-    """The setwise loss: each item should come first in the set of itself and all worse items."""
-    worse = (errors[:, None] > errors[:, :, None]) & listed[:, None]
-    rivals = worse | torch.eye(scores.shape[1], dtype=torch.bool, device=scores.device)
-    return ((scores[:, None].where(rivals, _ABSENT).logsumexp(dim=2) - scores) * listed).sum(dim=1)
+    """The attention rank loss: the binary cross-entropy of each item's share of the attention,
+    which by the labels goes only to the relevant items."""
+    relevance = _relevance(errors, listed)
+    target = relevance.where(listed & (relevance > 0), _ABSENT).softmax(dim=1) * listed
+    shares = scores.masked_fill(~listed, _ABSENT).softmax(dim=1)
+    return binary_cross_entropy(shares, target, reduction="none").sum(dim=1)
+
+
+def _relevance(errors: Tensor, listed: Tensor) -> Tensor:
+    """The errors of a list differ by thousandths, so its labels are their standard scores."""
+    count = listed.sum(dim=1, keepdim=True)
+    gains = ((errors * listed).sum(dim=1, keepdim=True) / count - errors) * listed
+    return gains / (gains.square().sum(dim=1, keepdim=True) / count).sqrt().clamp(min=1e-6)
 
 
 LISTWISE = {"listmle": listmle, "listnet": listnet, "setrank": setrank}

@@ -1,4 +1,4 @@
-from math import exp, log
+from math import log
 
 import numpy as np
 import pytest
@@ -119,8 +119,10 @@ def plain_listnet(scores, errors):
 
 
 def plain_setrank(scores, errors):
-    rivals = [np.exp(scores[errors > error]).sum() for error in errors]
-    return -sum(log(exp(own) / (exp(own) + r)) for own, r in zip(scores, rivals, strict=True))
+    labels = (errors.mean() - errors) / errors.std()
+    wanted, given = np.where(labels > 0, np.exp(labels), 0), softmax(scores)
+    wanted /= wanted.sum()
+    return -(wanted @ np.log(given) + (1 - wanted) @ np.log(1 - given))
 
 
 @pytest.mark.parametrize("plain", [plain_listmle, plain_listnet, plain_setrank])
@@ -133,7 +135,7 @@ def test_the_listwise_losses(plain):
 
 @pytest.mark.parametrize(
     ("model", "loss"),
-    [("2pl", "listnet"), ("3pl grm gpcm", "pairwise")],
+    [("2pl", "listnet"), ("2pl", "setrank"), ("3pl grm gpcm", "pairwise")],
 )
 def test_it_learns_from_the_bank_alone_and_serves_another(model, loss):
     options = QUICKLY | {"loss": loss}
