@@ -39,7 +39,7 @@ from tests.support import ROOT, SHARED, random_bank
 
 PARTS = "figure", "simulation", "control", "cost", "variants", "rivals"
 LOGS = "eedi2020", "junyi", "assist_maat", "assist2009"
-BRIEF, FOR_SCORE = "brief:brief", "brief:brief,aim=score"
+BRIEF, FOR_SCORE = "brief:brief", "brief:mepv"
 VARIANTS = FOR_SCORE, "brief:random", "brief,traits=1:brief"
 RIVALS = [
     f"{model}:{selector}"

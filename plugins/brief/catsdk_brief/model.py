@@ -10,6 +10,7 @@ from catsdk_brief.ogives import MOST_TRAITS, Parameters
 
 class Brief(SelfCalibratingModel):
     Parameters = Parameters
+    selector = "brief"
 
     class CalibrationOptions(Schema):
         steps: int | None = Field(None, ge=200, le=1_000_000)

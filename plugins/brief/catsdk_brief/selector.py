@@ -1,10 +1,10 @@
 """The item whose answer is expected to settle the most about all the others."""
 
-from typing import Literal, cast
+from typing import Any, cast
 
 import numpy as np
 
-from catsdk.plugin import Cohort, Floats, Ints, Schema, Selector, Setting
+from catsdk.plugin import Cohort, Floats, Ints, Selector, Setting
 from catsdk_brief import kernels
 from catsdk_brief.measurement import BriefBelief, BriefMeasurement
 from catsdk_brief.ogives import Ogives
@@ -16,25 +16,17 @@ _LEVEL_VARIANCE = 0.2
 
 class VarianceReduction(Selector):
     """An answer moves the traits' mean along Sa, where S is their covariance. A move m lowers the
-    expected squared error of what is to be predicted by about mᵀHm, and the utility is the
+    expected squared error of the live items' predictions by about mᵀHm, and the utility is the
     expectation of that. H is tabulated for a few levels of the overall score.
     """
 
     needs = BriefMeasurement
 
-    class Options(Schema):
-        aim: Literal["items", "score"] = "items"
-        """What to predict: the answer to every live item, or only the overall score, which
-        picks as `mepv` does but far sooner."""
-
-    def __init__(self, setting: Setting, options: Options) -> None:
+    def __init__(self, setting: Setting, options: Any) -> None:
         super().__init__(setting, options)
         ogives = self.measurement.ogives
-        if options.aim == "items":
-            weights = ogives.weights * self.measurement.live
-            metrics = [_metric(ogives, weights / weights.sum(), level) for level in _LEVELS]
-        else:
-            metrics = [np.diag(np.eye(1, self.measurement.dimensions)[0])] * len(_LEVELS)
+        weights = ogives.weights * self.measurement.live
+        metrics = [_metric(ogives, weights / weights.sum(), level) for level in _LEVELS]
         self._metrics = np.array(metrics)
         self._reaches = np.array([np.vecdot(ogives.slopes @ H, ogives.slopes) for H in metrics])
         self._constants = np.column_stack([*ogives[1:4], ogives.variances()])

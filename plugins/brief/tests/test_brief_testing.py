@@ -60,11 +60,11 @@ class TestModel(ModelContract):
         return bank_from(*made_up())
 
 
-@pytest.mark.parametrize("aim", ["items", "score"])
 class TestSelector(SelectorContract):
+    selector = "brief"
+
     @pytest.fixture
-    def bank(self, aim):
-        self.selector = {"name": "brief", "aim": aim}
+    def bank(self):
         return bank_from(*made_up(60))
 
 
@@ -96,9 +96,8 @@ def test_the_score_is_close_to_the_exact_posterior():
         assert (result.theta, result.se) == pytest.approx((mean, sd), abs=0.07)
 
 
-@pytest.mark.parametrize("aim", ["items", "score"])
 @pytest.mark.parametrize("scores", [[], [1, 1, 1], [0, 1, 0, 0, 0] * 3])
-def test_a_utility_is_the_expected_square_of_the_predictions_move(aim, scores):
+def test_a_utility_is_the_expected_square_of_the_predictions_move(scores):
     slopes, intercepts, c, d, weights = parameters = made_up()
     mean, covariance = believed(parameters, scores)
     level = np.array([np.round(2 * mean[0]) / 2, 0, 0, 0])
@@ -107,17 +106,11 @@ def test_a_utility_is_the_expected_square_of_the_predictions_move(aim, scores):
     expected = np.zeros(30)
     for item, score in np.ndindex(30, 2):
         chance, moved, _ = matched(parameters, item, score, mean, covariance)
-        on_items = np.average((rises * (slopes @ (moved - mean))) ** 2, weights=weights)
-        expected[item] += chance * (on_items if aim == "items" else (moved - mean)[0] ** 2)
-    test = catsdk.AdaptiveTest(bank_from(*parameters), selector={"name": "brief", "aim": aim})
+        moves = rises * (slopes @ (moved - mean))
+        expected[item] += chance * np.average(moves**2, weights=weights)
+    test = catsdk.AdaptiveTest(bank_from(*parameters), selector="brief")
     found = test.loop.selector.utilities(after(test, scores).cohort, np.arange(30)[None])
     np.testing.assert_allclose(found[0], expected, rtol=1e-3)
-
-
-def test_aiming_at_the_score_picks_as_mepv_does():
-    bank, selectors = bank_from(*made_up()), ("mepv", {"name": "brief", "aim": "score"})
-    slow, quick = (sit(catsdk.AdaptiveTest(bank, selector=s).start(), 1, 0, 0) for s in selectors)
-    assert quick.item_ids == slow.item_ids
 
 
 def test_mastery_is_the_distribution_of_the_share_right():
