@@ -73,6 +73,9 @@ class BriefBelief(Belief):
     def predict(self, items: Ints) -> Floats:
         return self.normals.predict(self.measurement.ogives, items)
 
+    def variance_falls(self, items: Ints) -> Floats:
+        return self.normals.overall_falls(self.measurement.ogives, items)
+
     def details(self) -> dict[str, Any]:
         """The traits are left out: all but the first have no meaning of their own."""
         total, mastery = self.measurement.concepts.report(self.normals)

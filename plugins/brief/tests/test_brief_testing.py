@@ -6,7 +6,7 @@ from scipy.stats import norm
 
 import catsdk
 from catsdk import Bank, BankError, DesignError, Item, Prior
-from catsdk.plugin import measure
+from catsdk.plugin import Belief, measure
 from catsdk.plugin.contracts import ModelContract, SelectorContract
 from tests.support import random_bank, session_after, sit
 
@@ -111,6 +111,13 @@ def test_a_utility_is_the_expected_square_of_the_predictions_move(scores):
     test = catsdk.AdaptiveTest(bank_from(*parameters), selector="brief")
     found = test.loop.selector.utilities(after(test, scores).cohort, np.arange(30)[None])
     np.testing.assert_allclose(found[0], expected, rtol=1e-3)
+
+
+def test_the_expected_fall_of_the_variance_is_that_of_trying_each_answer():
+    belief, items = measure(bank_from(*made_up())).start(2, Prior()), np.arange(30)[None]
+    belief.extend(np.array([[0, 1, 2], [5, 4, 3]]), np.array([[1, 0, 1], [0, 0, 1]]))
+    by_trial = Belief.variance_falls(belief, items)
+    np.testing.assert_allclose(belief.variance_falls(items), by_trial, rtol=1e-8)
 
 
 def test_mastery_is_the_distribution_of_the_share_right():
