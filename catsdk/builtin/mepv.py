@@ -30,7 +30,7 @@ class LeastPosteriorVariance(Selector):
     weighted sum of how well the item tells neighbouring grid points apart. docs/selectors.md
     derives it.
 
-    Where the belief is not a grid, each score is tried on a copy of the belief.
+    A belief that is not a grid works the falls out itself.
     """
 
     def __init__(self, setting: Setting, options: Any) -> None:
@@ -42,9 +42,7 @@ class LeastPosteriorVariance(Selector):
 
     def utilities(self, cohort: Cohort, items: Ints) -> Floats:
         if not self._on_grid:
-            return self._falls_by_trial(
-                cohort, np.broadcast_to(items, (len(cohort), items.shape[1]))
-            )
+            return cohort.belief.variance_falls(items)
         return value_pairs(
             partial(self._falls, cast(GridBelief, cohort.belief)), len(cohort), items
         )
@@ -66,19 +64,6 @@ class LeastPosteriorVariance(Selector):
         page = belief.grid.likelihood.holding(items)
         posterior = belief.density, belief.grid.points, belief.theta
         return _expected_falls(*posterior, counts, items, *page, self.measurement.categories)
-
-    def _falls_by_trial(self, cohort: Cohort, items: Ints) -> Floats:
-        belief = cohort.belief
-        chances = belief.predict(items)
-        falls = np.zeros(items.shape)
-        rows, columns, scores = np.nonzero(chances)
-        for start in range(0, len(rows), 4096):
-            row, column, score = (part[start : start + 4096] for part in (rows, columns, scores))
-            trial = belief.take(row)
-            trial.update(items[row, column], score)
-            fall = belief.se[row] ** 2 - trial.se**2
-            np.add.at(falls, (row, column), chances[row, column, score] * fall)
-        return falls
 
     def _build_index(self, grid: Grid) -> WeightedIndex:
         def discrimination(items: Ints) -> Floats:

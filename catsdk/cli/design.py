@@ -47,7 +47,7 @@ class DesignRequest:
                     own = _with(own, path.split("."), value)
                 stems = [other.stem for other in self.files]
                 name = (file.stem if stems.count(file.stem) == 1 else str(file)) if file else ""
-                label = ", ".join(filter(None, [name, selector])) or "mepv"
+                label = ", ".join(filter(None, [name, selector]))
                 found[label] = reference, own, file.parent if file else Path()
         return found
 
@@ -56,10 +56,11 @@ class DesignRequest:
         from catsdk.api.designs import AdaptiveTest, files_in
 
         opened: Callable[[str], Bank] = functools.cache(lambda name: open_bank(name, db))
-        return {
+        built = {
             label: AdaptiveTest(opened(reference), files=files_in(folder), **keys)
             for label, (reference, keys, folder) in self.variants(bank).items()
         }
+        return {label or test.design.selector.name: test for label, test in built.items()}
 
     def test(self, bank: str | None, db: str | None) -> "AdaptiveTest":
         if len(self.files) > 1 or len(self.selectors) > 1:
@@ -83,7 +84,7 @@ def design_options(
         "--selector",
         multiple=True,
         metavar="NAME[,KEY=VALUE...]",
-        help="How items are picked. Default: mepv.",
+        help="How items are picked. Default: mepv, or the model's own.",
     )
     shortcuts = {"selector": selector} | {
         flag: click.option(f"--{flag.replace('_', '-')}", type=kind, help=text)

@@ -17,6 +17,7 @@ from catsdk.engine.scorer import Scorer, no_file
 from catsdk.engine.session import Session
 from catsdk.engine.tally import MemoryTally, Tally
 from catsdk.errors import DesignError, SessionError, listed
+from catsdk.plugin.model import response_model
 from catsdk.plugin.registry import installed
 from catsdk.plugin.usage import Usage
 from catsdk.schema import refusing
@@ -35,6 +36,8 @@ class AdaptiveTest:
     def __init__(self, bank: Bank, *, files: Files | None = None, **keys: Any) -> None:
         if not isinstance(bank, Bank):
             raise DesignError(f"a test needs a Bank, as read_bank gives, not {bank!r:.60}")
+        if model := next((item.model for item in bank if item.parameters), None):
+            keys.setdefault("selector", response_model(model).selector)
         design = Design.checked(keys)
         on_scale = design.levels or design.reporting
         if on_scale and design.scale is None and bank.scale != UNNAMED_SCALE:

@@ -122,7 +122,9 @@ class StepLoop:
 
     def bands(self, cohort: Cohort) -> Ints:
         """[N]: the band of ability under which a pick made now is counted."""
-        return np.searchsorted((self.counter and self.counter.bands) or (), cohort.theta)
+        if self.counter and self.counter.bands:
+            return np.searchsorted(self.counter.bands, cohort.theta)
+        return np.zeros(len(cohort), dtype=np.int64)
 
     def run(
         self,

@@ -19,7 +19,7 @@ def examinee_keys(seed: int, count: int, first: int = 0) -> Keys:
 
 def uniform(keys: Keys, purpose: str, indices: ArrayLike) -> Floats:
     """[N, K] draws in (0, 1), for `indices` [N or 1, K] such as steps or items."""
-    indices = np.ascontiguousarray(np.atleast_2d(indices), dtype=np.int64)
+    indices = np.array(indices, np.int64, copy=None, order="C", ndmin=2)
     draws = np.empty((len(keys), indices.shape[1]))
     code = ELIGIBILITY if purpose == "eligibility" else zlib.crc32(purpose.encode())
     fill_uniform(draws, keys, code, indices)

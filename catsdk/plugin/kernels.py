@@ -65,15 +65,16 @@ def _mark_taken(slots: Ints, row: int, given: Ints, length: int, barred: Ints) -
 @inlined
 def _may_give(pool: tuple, slots: Ints, row: int, item: int) -> bool:
     keys, given, length, barred, masks, mask_of, chances, chance_of = pool
-    slot = slots[item & (_SLOTS - 1)]
-    allowed = slot != (row + 1) << 32 | item and masks[mask_of[row], item]
-    if allowed and slot >> 32 == row + 1:
+    place = np.uint64(item)  # unsigned and without branches, as a search asks at every entry
+    slot = slots[place & np.uint64(_SLOTS - 1)]
+    allowed = (slot != (row + 1) << 32 | item) & masks[np.uint64(mask_of[row]), place]
+    if len(chances):
+        allowed &= _draw(keys[row], ELIGIBILITY, item) < chances[np.uint64(chance_of[row]), place]
+    if allowed & (slot >> 32 == row + 1):
         for column in range(length):
             allowed &= given[row, column] != item
         for column in range(barred.shape[1]):
             allowed &= barred[row, column] != item
-    if allowed and len(chances) and chances[chance_of[row], item] < 1:
-        allowed = _draw(keys[row], ELIGIBILITY, item) < chances[chance_of[row], item]
     return allowed
 
 

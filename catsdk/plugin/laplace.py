@@ -118,6 +118,13 @@ class LaplaceBelief(Belief):
         variances = np.vecdot(slopes @ self.covariance, slopes)
         return _chances(logits / np.sqrt(1 + np.pi / 8 * variances))
 
+    def variance_falls(self, items: Ints) -> Floats:
+        """As if the mode stayed where it is."""
+        logits, slopes = self.measurement.logits(self._mode, items)
+        information, moves = _chances(logits).prod(axis=-1), slopes @ self.covariance
+        gains = information * (moves @ self.measurement.weights) ** 2
+        return gains / (1 + information * np.vecdot(moves, slopes))
+
     def details(self) -> dict[str, Any]:
         chances = self.predict(np.flatnonzero(self.measurement.live)[None])
         return {

@@ -174,6 +174,22 @@ class Belief(ABC):
     def predict(self, items: Ints) -> Floats:
         """[N, K, C]: the chance of each score, averaged over the belief."""
 
+    def variance_falls(self, items: Ints) -> Floats:
+        """[N, K]: how far each item is expected to lower the variance of the overall score.
+
+        This tries each score on a copy, which is slow.
+        """
+        items = np.broadcast_to(items, (len(self), items.shape[1]))
+        chances, falls = self.predict(items), np.zeros(items.shape)
+        rows, columns, scores = np.nonzero(chances)
+        for start in range(0, len(rows), 4096):
+            row, column, score = (part[start : start + 4096] for part in (rows, columns, scores))
+            trial = self.take(row)
+            trial.update(items[row, column], score)
+            fall = self.se[row] ** 2 - trial.se**2
+            np.add.at(falls, (row, column), chances[row, column, score] * fall)
+        return falls
+
     def chance_below(self, cuts: Floats) -> Floats:
         """[N, cuts]: the chance that the overall score is below each cut."""
         from scipy.special import ndtr

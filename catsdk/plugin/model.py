@@ -24,6 +24,8 @@ class ResponseModel(ABC):
 
     Parameters: ClassVar[type[Schema]]
     """One item's parameters. A field `b: list[float]` is filled from `b1`, `b2`, ..."""
+    selector: ClassVar[str] = "mepv"
+    """That of a design that names none."""
 
     def parse(self, parameters: Mapping[str, float]) -> Any:
         """An item's flat parameters as `Parameters`. Raises pydantic's `ValidationError`."""

@@ -113,7 +113,10 @@ class Registry:
         if cause := self.broken.get(plugin := f"catsdk-{ours or name}"):
             return f"the plugin {plugin} is broken: {cause}"
         if ours and plugin not in self.versions:
-            return f"the {_noun(kind)} {name!r} needs a plugin. Run: catsdk plugins install {ours}"
+            return (
+                f"the {_noun(kind)} {name!r} needs a plugin that this process did not find when it "
+                f"began. Run: catsdk plugins install {ours}"
+            )
         message = (
             f"there is no {_noun(kind)} {name!r:.80}; there are: {listed(self.names(kind), 30)}"
         )

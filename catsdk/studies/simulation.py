@@ -144,7 +144,7 @@ def _sit(
 
     def respond(cohort: Cohort, items: Ints) -> Ints:
         if given is not None:
-            np.add.at(given, (test.loop.bands(cohort), items), 1)
+            np.add.at(given.ravel(), test.loop.bands(cohort) * given.shape[1] + items, 1)
         cohort.seconds += plan.seconds_per_item or 0
         own = traits if len(cohort) == count else traits[cohort.numbers]
         luck = plan.slip, plan.guess

@@ -1,11 +1,15 @@
 from collections import Counter
 
 import numpy as np
+import pytest
+from scipy.special import expit
 from scipy.stats import chisquare
 
 import catsdk
 from catsdk.plugin.contracts import SelectorContract
-from tests.support import check_criterion, check_pruning, random_bank
+from tests.docs.compatibility import bank_for
+from tests.families import mirt_bank
+from tests.support import check_criterion, check_pruning, random_bank, session_after
 
 
 class TestMepv(SelectorContract):
@@ -30,3 +34,22 @@ class TestRandom(SelectorContract):
         orders = Counter(map(tuple, items.tolist()))
         assert len(orders) == 24
         assert chisquare(list(orders.values())).pvalue > 0.001
+
+
+def test_mepv_on_several_traits_lowers_the_variance_of_the_overall_score():
+    bank = mirt_bank(30)
+    test = catsdk.AdaptiveTest(bank)
+    cohort = session_after(test, ["q0", "q1", "q2"], [1, 0, 1]).cohort
+    weights, before = test.measurement.weights, cohort.belief.covariance[0]
+    falls = test.loop.selector.utilities(cohort, np.arange(30)[None])[0]
+    for item, fall in zip(bank, falls, strict=True):
+        slopes = np.array([item.parameters[f"a{k}"] for k in (1, 2, 3)])
+        right = expit(slopes @ cohort.belief.traits[0] + item.parameters["intercept"])
+        after = np.linalg.inv(
+            np.linalg.inv(before) + right * (1 - right) * np.outer(slopes, slopes)
+        )
+        assert fall == pytest.approx(weights @ (before - after) @ weights)
+
+
+def test_a_model_may_name_the_default_selector():
+    assert catsdk.AdaptiveTest(bank_for("brief")).design.selector.name == "brief"

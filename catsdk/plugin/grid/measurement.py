@@ -36,7 +36,7 @@ class GridMeasurement(Measurement):
         )
 
     def probabilities(self, traits: Floats, items: Ints) -> Floats:
-        return np.moveaxis(self.curves(items, traits)[0], 0, -1)
+        return self.curves(items, traits)[0].transpose(1, 2, 0)
 
     def gradients(self, traits: Floats, items: Ints) -> tuple[Floats, Floats]:
         chances, slopes = np.moveaxis(self.curves(items, traits, 1), 1, -1)
