@@ -40,7 +40,7 @@ from tests.support import ROOT, SHARED, random_bank
 PARTS = "figure", "simulation", "control", "cost", "variants", "rivals"
 LOGS = "eedi2020", "junyi", "assist_maat", "assist2009"
 BRIEF, FOR_SCORE = "brief:brief", "brief:mepv"
-VARIANTS = FOR_SCORE, "brief:random", "brief,traits=1:brief"
+VARIANTS = FOR_SCORE, "brief:random"
 RIVALS = [
     f"{model}:{selector}"
     for model, selectors in FIXED.items()
