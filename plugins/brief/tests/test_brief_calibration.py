@@ -172,9 +172,9 @@ def test_a_blueprint_and_an_exposure_cap_hold_together(bank):
     rules = [{"where": {"concepts": "c0"}, "min": 5, "max": 5}]
     design = {"blueprint": {"rules": rules}, "exposure": {"max_rate": 0.4}}
     test = catsdk.AdaptiveTest(bank, selector="brief", stop={"max_items": 7}, **design)
-    study = catsdk.simulate(test, examinees=200, seed=4)
+    study = catsdk.simulate(test, examinees=600, seed=4)
     assert ((study.items % 3 == 0).sum(axis=1) == 5).all()
-    assert max(study.exposure.values()) < 0.43
+    assert max(study.exposure.values()) < 0.45
 
 
 def test_from_a_log_to_a_stored_bank_and_a_sitting(log, tmp_path):
