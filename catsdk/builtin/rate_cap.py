@@ -22,7 +22,7 @@ class RateCap:
         self._rate = rate
 
     def horizon(self, tests: int) -> int:
-        return max(_FEWEST_TESTS_AHEAD, int(tests * min(self._rate, 0.25) / 2))
+        return max(_FEWEST_TESTS_AHEAD, int(tests * min(self._rate, 0.25) / 3))
 
     def chances(self, usage: Usage) -> Floats:
         """[bands, J]. A band is owed the share of the tests that it has had of the picks."""

@@ -1,6 +1,7 @@
 """What commands print: one JSON document for programs, or tables and progress for people."""
 
 import re
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -14,6 +15,7 @@ from rich.table import Table
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 
+_SECONDS_A_LINE = 20
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -42,11 +44,20 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]], title:
 
 @contextmanager
 def progress_bar(title: str) -> Iterator[Callable[[int, int], None]]:
-    """Yields `report(done, total)`, which draws on standard error if that is a terminal."""
-    console = Console(stderr=True)
+    """Yields `report(done, total)`, which draws on standard error, or in a log writes a line now
+    and then."""
+    console, last_line = Console(stderr=True), time.monotonic()
+
+    def report(done: int, total: int) -> None:
+        nonlocal last_line
+        bar.update(task, completed=done, total=total)
+        if not console.is_terminal and time.monotonic() > last_line + _SECONDS_A_LINE:
+            last_line = time.monotonic()
+            click.echo(f"{title}: {done:,} of {total:,}", err=True)
+
     with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
         task = bar.add_task(title, total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)
+        yield report
 
 
 def _cell(value: object) -> str:

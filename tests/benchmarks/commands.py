@@ -25,7 +25,7 @@ COMMANDS = [
     "score items.csv log.csv --out scores.csv",
     "calibrate log.csv --model 2pl --out fitted.csv",
     "calibrate log.csv --model 3pl --report fit.html",
-    "calibrate log.csv --model mirt --out mirt.json",
+    "calibrate log.csv --model mirt --option dimensions=3 --out mirt.json",
     "simulate items.csv --selector fsi --examinees {examinees}",
     "simulate items.csv --examinees {examinees} --report study.html",
     "replay log.csv --method 2pl:fsi --seeds 1",
