@@ -1,5 +1,7 @@
 """How well the items given cover the bank, in terms of their gradients."""
 
+from itertools import combinations
+
 import numpy as np
 from pydantic import Field
 from scipy.special import expit
@@ -42,7 +44,8 @@ class Coverage:
         self.measurement = measurement
         self.per_point = traits_per_point(measurement)
         self.items: Ints = np.flatnonzero(measurement.live)
-        self.shares: Floats = np.full(len(self.items), 1 / len(self.items))
+        self._live = len(self.items)
+        self.shares: Floats = np.full(self._live, 1 / self._live)
         if len(self.items) > max(options.exact_up_to, options.sample):
             rows, self.shares = representatives(self._signatures(), options.sample)
             self.items = self.items[rows]
@@ -57,23 +60,32 @@ class Coverage:
     def gains(self, abilities: Floats, given: Ints, items: Ints) -> Floats:
         """Eq. 8 for one examinee, as a mean over the bank."""
         covered = self._gradients(abilities, self.items)
-        if len(given):
-            nearest, floor = (
-                differences(self._gradients(abilities, given), covered).min(axis=0),
-                0.0,
-            )
-        else:  # the constant d of Eq. 7 counts only here, and only shifts the gains
-            nearest, floor = np.full_like(self._shares, 2 * np.abs(covered[1]).max()), -np.inf
         same = np.array_equal(items, self.items)
         offered = covered if same else self._gradients(abilities, items)
-        return gains(offered, covered, nearest, self._shares, floor, same)
+        # The kernels draw two scores for a pair, but an item has one and so covers itself whole.
+        itself = _from_a_twin(offered)
+        if len(given):
+            held, floor = self._gradients(abilities, given), 0.0
+            nearest = self._apart(given, held, covered).min(axis=0)
+            itself = np.minimum(itself, nearest if same else differences(held, offered).min(axis=0))
+            itself[np.isin(items, given)] = 0
+        else:  # the constant d of Eq. 7 counts only here, and only shifts the gains
+            nearest, floor = np.full_like(self._shares, 2 * np.abs(covered[1]).max()), -np.inf
+        return gains(offered, covered, nearest, self._shares, floor, same) + itself / self._live
 
     def weights(self, abilities: Floats, given: Ints) -> tuple[Floats, float]:
         """γ, as the share of the bank that is nearest each item given, and the mean difference
         that is left, which bounds the error of the gradient (Eq. 17)."""
-        apart = differences(*(self._gradients(abilities, own) for own in (given, self.items)))
+        apart = self._apart(given, *(self._gradients(abilities, at) for at in (given, self.items)))
         shares: np.ndarray = np.bincount(apart.argmin(axis=0), self.shares, minlength=len(given))
         return shares, float(apart.min(axis=0) @ self.shares)
+
+    def _apart(self, given: Ints, held: Gradients, covered: Gradients) -> Singles:
+        """[given, covered]. An item of a sample stands for others, so it keeps its difference."""
+        apart = differences(held, covered)
+        if len(self.items) == self._live:
+            apart[given[:, None] == self.items] = 0
+        return apart
 
     def _signatures(self) -> Floats:
         """Rows that are close for items whose gradients are, across the population."""
@@ -108,6 +120,14 @@ class Coverage:
         elif isinstance(self.measurement, LogitMeasurement):
             lengths = lengths * rises.swapaxes(1, 2)
         return _singles(chances[0]), _singles(lengths), directions
+
+
+def _from_a_twin(gradients: Gradients) -> Singles:
+    """Each item's difference from another with the same parameters."""
+    chances, lengths, _ = gradients
+    pairs = combinations(range(len(chances)), 2)
+    each = [2 * chances[u] * chances[v] * np.abs(lengths[:, u] - lengths[:, v]) for u, v in pairs]
+    return np.sum(each, axis=0).max(axis=0)
 
 
 def _singles(values: Floats) -> Singles:

@@ -1,4 +1,4 @@
-from itertools import product
+from itertools import permutations
 
 import numpy as np
 import pytest
@@ -50,7 +50,7 @@ def differences(measurement, abilities):
     now, worst = chances(abilities[0]), np.zeros((size, size))
     for traits in abilities:
         slopes = np.stack([(losses(traits + h) - losses(traits - h)) / 2e-5 for h in steps], axis=2)
-        for i, j in product(range(size), repeat=2):
+        for i, j in permutations(range(size), 2):  # an item has one score, and equals itself
             apart = np.linalg.norm(slopes[i, :, None] - slopes[j], axis=2)
             worst[i, j] = max(worst[i, j], now[i] @ apart @ now[j])
     return worst
