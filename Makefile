@@ -1,5 +1,6 @@
 # Each target does its own set-up, in .venv.
 PYTHON ?= python3
+NAME = engine
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 PLUGINS := $(patsubst %/pyproject.toml,%,$(wildcard plugins/*/pyproject.toml))
@@ -24,7 +25,7 @@ docs: .venv/everything
 
 benchmark: .venv/everything
 	$(PIP) --group benchmark
-	$(BIN)/python -m tests.benchmarks.engine
+	$(BIN)/python -m tests.benchmarks.$(NAME)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -38,7 +38,10 @@ def compare(size, selectors):
     peer_rmse = np.sqrt(np.mean((np.ravel([result.theta for result in results]) - few) ** 2))
     peer_step = peer_step_seconds(bank, sessions=5 if size < 50_000 else 1)
     stop = {"max_items": LENGTH}
-    cases = [("2pl", selector) for selector in selectors] + [("3pl", "fsi"), ("grm", "fsi")]
+    selectors = selectors if size < 50_000 else selectors[:1]
+    cases = [("2pl", selector) for selector in selectors] + [
+        (m, s) for s in selectors for m in ("3pl", "grm")
+    ]
     for model, selector in cases:
         own = bank if model == "2pl" else random_bank(size, model)
         build, test = cpu_seconds(

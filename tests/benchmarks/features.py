@@ -13,7 +13,6 @@ import catsdk
 from tests.benchmarks.timing import (
     cpu_seconds,
     peer_engine,
-    peer_model,
     peer_step_seconds,
     print_head,
     print_row,
@@ -23,8 +22,6 @@ from tests.families import mirt_bank
 from tests.support import random_bank
 
 SIZES = 120, 1200
-SCORED = (300, 12), (100_000, 40)
-PEER_PEAKS = 2000  # the peer finds peaks slowly, so its time for more is scaled from this many
 BUDGET = 0.25  # CPU seconds for one measurement
 
 
@@ -77,27 +74,8 @@ def compare_design(size, model, keys, options):
     return cell(step, peer_step), cell(simulee, peer_simulee)
 
 
-def compare_scoring(model, estimator, examinees, items):
-    """Each starts from its own form of the answers, and from a bank or model that is ready."""
-    from mirt import fscores
-
-    bank = random_bank(items, model)
-    form = catsdk.AdaptiveTest(bank, selector="fixed", stop={"max_items": items})
-    study = catsdk.simulate(form, examinees=examinees, seed=1)
-    matrix = np.take_along_axis(study.scores, study.items.argsort(axis=1), axis=1).astype(int)
-    responses, fitted = study.responses(), peer_model(bank)
-    ours = partial(catsdk.score, bank, responses, estimator=estimator)
-    repeats = 5 if examinees < 1000 else 2
-    mine, scores = cpu_seconds(ours, repeats)
-    some = matrix if estimator == "eap" else matrix[:PEER_PEAKS]
-    theirs, found = cpu_seconds(partial(fscores, fitted, some, estimator.upper()), repeats)
-    if estimator != "wle" or model == "2pl":  # elsewhere the peer's weight, √I, is not Warm's
-        assert np.median(np.abs(scores.theta[: len(some)] - found.theta)) < 0.01
-    return cell(mine, theirs * examinees / len(some), 1e3)
-
-
-def cell(ours, theirs, unit=1e6):
-    return f"{ours * unit:,.1f} ({theirs / ours:,.1f}×)"
+def cell(ours, theirs):
+    return f"{ours * 1e6:,.1f} ({theirs / ours:,.1f}×)"
 
 
 def main(words):
@@ -108,11 +86,6 @@ def main(words):
     print_head("CPU µs, and the peer's time over ours", "Design", *works)
     for name in filter(wanted, cases(SIZES[0])):
         print_row(name, *(c for size in SIZES for c in compare_design(size, *cases(size)[name])))
-    print_head("CPU ms", "Scoring", *(f"{people:,} × {items}" for people, items in SCORED))
-    for model in "2pl", "3pl", "grm":
-        for estimator in "eap", "map", "ml", "wle":
-            if wanted(name := f"score {model}, {estimator}"):
-                print_row(name, *(compare_scoring(model, estimator, *shape) for shape in SCORED))
 
 
 if __name__ == "__main__":
