@@ -12,8 +12,10 @@ from catsdk.bank import Bank
 from catsdk.bank.responses import Responses
 from catsdk.calibration.result import Calibration
 from catsdk.errors import DataError
+from catsdk.formats.files import FilePath, write_text
 
-Reference = str | os.PathLike[str]
+Reference = FilePath
+"""A file; for a bank, also a stored NAME or NAME@VERSION."""
 
 
 def calibrate(
@@ -96,7 +98,7 @@ def calibrate_and_save(
     if report:
         from catsdk.reports.calibration import calibration_report
 
-        report.write_text(calibration_report(result), encoding="utf-8")
+        write_text(calibration_report(result), report)
     return result, saved
 
 

@@ -13,10 +13,11 @@ from catsdk.api.sessions import store_design
 from catsdk.bank import Bank
 from catsdk.engine.session import Session
 from catsdk.formats import read_bank
+from catsdk.plugin.draws import draw_scores
 from catsdk.store import Store, StoredDesign
 from catsdk.store.errors import VersionConflict
 from catsdk.studies.planning import best_fixed_form, variant
-from catsdk.studies.simulation import draw_scores, simulate
+from catsdk.studies.simulation import simulate
 from catsdk.studies.study import Study
 
 BANK_NAME = "demo"

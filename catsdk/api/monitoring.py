@@ -10,7 +10,7 @@ from catsdk.bank.responses import Responses
 from catsdk.calibration.diagnostics.monitoring import Monitoring, monitor
 from catsdk.errors import DataError
 from catsdk.formats import read_responses
-from catsdk.formats.files import FilePath, concerning, replacing
+from catsdk.formats.files import FilePath, write_text
 from catsdk.formats.groups import read_groups
 
 
@@ -39,9 +39,7 @@ def write_bank_report(found: Monitoring, path: FilePath) -> None:
     """Draw what `monitor` found as one HTML page."""
     from catsdk.reports.bank import bank_report
 
-    page = bank_report(found)
-    with concerning(path, DataError), replacing(Path(path)) as scratch:
-        scratch.write_text(page, encoding="utf-8")
+    write_text(bank_report(found), path)
 
 
 def _stored_responses(bank: Bank, db: str | None) -> Responses:

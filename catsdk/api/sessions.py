@@ -73,8 +73,8 @@ def _session_row(record: SessionRecord) -> dict[str, Any]:
     return {
         "session_id": record.id,
         "examinee_id": record.examinee_id,
-        "design": f"{record.design}@{record.design_version}",
-        "bank": f"{record.bank}@{record.bank_version}",
+        "design": record.design_label,
+        "bank": record.bank_label,
     }
 
 

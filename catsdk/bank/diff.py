@@ -10,7 +10,7 @@ from catsdk.schema import Schema
 _SPREAD = "parameters", "attributes", "population", "shared"
 
 
-class Change(Schema):
+class FieldChange(Schema):
     """One field, such as `key` or `parameters.b`. `id` is empty for a field of the bank."""
 
     id: str
@@ -22,7 +22,7 @@ class Change(Schema):
 class MemberDiff(Schema):
     added: list[str]
     removed: list[str]
-    changed: list[Change]
+    changed: list[FieldChange]
     reordered: bool
 
     def __bool__(self) -> bool:
@@ -34,7 +34,7 @@ class BankDiff(Schema):
 
     items: MemberDiff
     stimuli: MemberDiff
-    settings: list[Change]
+    settings: list[FieldChange]
 
     def __bool__(self) -> bool:
         return bool(self.items or self.stimuli or self.settings)
@@ -65,10 +65,10 @@ def _diff_members(old: Sequence[Item | Stimulus], new: Sequence[Item | Stimulus]
     )
 
 
-def _changes(id_: str, old: dict[str, Any], new: dict[str, Any]) -> list[Change]:
+def _changes(id_: str, old: dict[str, Any], new: dict[str, Any]) -> list[FieldChange]:
     old, new = _flat(old), _flat(new)
     return [
-        Change(id=id_, field=field, old=old.get(field), new=new.get(field))
+        FieldChange(id=id_, field=field, old=old.get(field), new=new.get(field))
         for field in old | new
         if field not in old or field not in new or old[field] != new[field]
     ]

@@ -14,7 +14,7 @@ from catsdk.calibration.choice import ModelChoice
 from catsdk.calibration.em.fit import fit
 from catsdk.calibration.result import Calibration
 from catsdk.calibration.screening import Screening, screen
-from catsdk.calibration.settings import EMOptions, Settings
+from catsdk.calibration.settings import CalibrationSettings, EMOptions
 from catsdk.errors import DataError, DesignError, listed
 from catsdk.plugin.calibration import CalibrationTask
 from catsdk.schema import Schema, refusing
@@ -36,7 +36,7 @@ def calibrate(
 ) -> Calibration:
     """Estimate item parameters. `catsdk.calibrate` describes the arguments."""
     with refusing(DesignError, "calibration"):
-        settings = Settings(
+        settings = CalibrationSettings(
             model=model,
             standard_errors=standard_errors,
             priors=priors,
@@ -104,7 +104,9 @@ def _without_old_parameters(item: Item, fixed: bool) -> Item:
     return item if fixed or not item.parameters else item.model_copy(update={"parameters": {}})
 
 
-def _new_scale(responses: Responses, models: list[str], settings: Settings, options: Schema) -> str:
+def _new_scale(
+    responses: Responses, models: list[str], settings: CalibrationSettings, options: Schema
+) -> str:
     """Named after what was estimated, and how, so that a rerun gives the same name."""
     priors = settings.priors if isinstance(settings.priors, bool) else sorted(settings.priors)
     recipe = list(responses.item_ids), models, priors, settings.seed, options.model_dump_json()

@@ -5,7 +5,7 @@ from pydantic import Field
 from catsdk.schema import Schema
 
 
-class Settings(Schema):
+class CalibrationSettings(Schema):
     """Those that every model takes."""
 
     model: str | None

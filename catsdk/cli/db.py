@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from catsdk.cli.arguments import db_option, existing_file, output_file
-from catsdk.cli.output import json_option, print_json
+from catsdk.cli.output import json_option, print_outcome
 from catsdk.store import Store, backup
 
 
@@ -35,7 +35,8 @@ def restore(file: Path, db: str | None, as_json: bool) -> None:
 
 
 def _report(rows: dict[str, int], source: object, target: object, as_json: bool) -> None:
-    if as_json:
-        print_json({"source": str(source), "target": str(target), "rows": rows})
-    else:
-        click.echo(f"Copied {sum(rows.values()):,} rows from {source} to {target}.")
+    print_outcome(
+        {"source": str(source), "target": str(target), "rows": rows},
+        f"Copied {sum(rows.values()):,} rows from {source} to {target}.",
+        as_json,
+    )

@@ -13,6 +13,7 @@ from catsdk.cli.arguments import db_option, output_file
 from catsdk.cli.extras import needing_service
 from catsdk.cli.output import json_option, print_json, print_table
 from catsdk.engine.result import Result
+from catsdk.formats.files import write_text
 from catsdk.store import Store
 
 _CLIENT = "catsdk-demo"
@@ -59,7 +60,7 @@ def command(
     session = demo.placement_test(bank).start(seed=seed)
     turns = list(demo.answer_as_simulee(session, ability))
     studies = demo.compare_with_fixed_form(bank, examinees, seed)
-    report.write_text(simulation_report(studies), encoding="utf-8")
+    write_text(simulation_report(studies), report)
     summaries = {label: study.summary() for label, study in studies.items()}
     if as_json:
         followed = {"ability": ability, "steps": turns, "result": session.result}
@@ -78,7 +79,8 @@ def command(
 
 def _serve(port: int, db: str | None, as_json: bool) -> None:
     with needing_service():
-        from catsdk.service.core import Service, Settings
+        from catsdk.service import Settings
+        from catsdk.service.core import Service
         from catsdk.service.pages.links import LinkOptions, console_link, invite
         from catsdk.service.server import serve
 

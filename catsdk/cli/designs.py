@@ -5,7 +5,7 @@ import click
 from catsdk.api.sessions import store_design
 from catsdk.cli.arguments import db_option
 from catsdk.cli.design import DesignRequest, design_options
-from catsdk.cli.output import json_option, print_json, print_table
+from catsdk.cli.output import json_option, print_json, print_outcome, print_table
 from catsdk.store import Store, StoredDesign
 
 
@@ -30,10 +30,7 @@ def save(
     """
     with Store(db) as store:
         saved = save_requested(store, bank, design, name, note)
-    if as_json:
-        print_json(saved)
-    else:
-        click.echo(f"The design is {saved.label}, on the bank {_bank(saved)}.")
+    print_outcome(saved, f"The design is {saved.label}, on the bank {_bank(saved)}.", as_json)
 
 
 @command.command("list")

@@ -3,7 +3,7 @@
 import click
 
 from catsdk.cli.arguments import db_option
-from catsdk.cli.output import json_option, print_json, print_table
+from catsdk.cli.output import json_option, print_json, print_outcome, print_table
 from catsdk.store import Store
 from catsdk.store.keys import SCOPES, Keys
 
@@ -62,7 +62,4 @@ def revoke(key_id: str, db: str | None, as_json: bool) -> None:
     """End a key within a second, with its tokens and examinee links. Sessions are kept."""
     with Store(db) as store:
         key = Keys(store.database).revoke(key_id)
-    if as_json:
-        print_json(key)
-    else:
-        click.echo(f"The key {key.id} of {key.client} is revoked.")
+    print_outcome(key, f"The key {key.id} of {key.client} is revoked.", as_json)

@@ -53,7 +53,8 @@ def command(
     if session and any(source(name) == ParameterSource.COMMANDLINE for name in options):
         raise click.UsageError("--session takes no options for starting a session")
     with needing_service():
-        from catsdk.service.core import Service, Settings
+        from catsdk.service import Settings
+        from catsdk.service.core import Service
         from catsdk.service.pages.links import LinkOptions, invite, invite_again
 
     with refusing(CatError, "link"):

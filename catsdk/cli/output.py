@@ -25,6 +25,13 @@ def print_json(document: Any) -> None:
     click.echo(text)
 
 
+def print_outcome(document: Any, text: str, as_json: bool) -> None:
+    if as_json:
+        print_json(document)
+    else:
+        click.echo(printable(text))
+
+
 def printable(text: str) -> str:
     """Users' text without the control characters that a terminal would obey."""
     return _CONTROL_CHARACTERS.sub("", text)

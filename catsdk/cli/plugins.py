@@ -9,7 +9,7 @@ import click
 
 from catsdk.api import plugins
 from catsdk.api.scaffold import NEW_KINDS, new_plugin
-from catsdk.cli.output import json_option, print_json, print_table, printable
+from catsdk.cli.output import json_option, print_json, print_outcome, print_table, printable
 
 
 @click.group("plugins")
@@ -58,10 +58,7 @@ def install(targets: tuple[str, ...], editable: bool, as_json: bool) -> None:
 def uninstall(names: tuple[str, ...], as_json: bool) -> None:
     """Remove plugins."""
     removed = plugins.uninstall_plugins(names)
-    if as_json:
-        print_json({"uninstalled": removed})
-    else:
-        click.echo(f"Uninstalled {', '.join(removed)}")
+    print_outcome({"uninstalled": removed}, f"Uninstalled {', '.join(removed)}", as_json)
 
 
 @command.command()

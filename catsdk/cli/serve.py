@@ -39,7 +39,8 @@ def command(
 ) -> None:
     """Serve the stored banks and designs over HTTP. Clients need a key from `catsdk keys`."""
     with needing_service():
-        from catsdk.service.server import Settings, serve
+        from catsdk.service import Settings
+        from catsdk.service.server import serve
 
     with refusing(CatError, "serve"):
         settings = Settings(**{name: value for name, value in chosen.items() if value is not None})

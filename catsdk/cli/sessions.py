@@ -10,7 +10,7 @@ import click
 from catsdk import formats
 from catsdk.api.sessions import answers_table, results_table
 from catsdk.cli.arguments import db_option, output_file
-from catsdk.cli.output import json_option, print_json, print_table, printable
+from catsdk.cli.output import json_option, print_json, print_outcome, print_table, printable
 from catsdk.cli.take_screen import print_result
 from catsdk.store import SessionRecord, Store, rescoring
 from catsdk.store.steps import response_text
@@ -71,8 +71,8 @@ def show(session_id: str, explain: bool, db: str | None, as_json: bool) -> None:
         print_json(record.model_dump() | {"steps": steps, "explanation": reasons})
         return
     click.echo(printable(f"Examinee: {record.examinee_id or '(anonymous)'}"))
-    click.echo(f"Design: {record.design}@{record.design_version}")
-    click.echo(f"Bank: {record.bank}@{record.bank_version}")
+    click.echo(f"Design: {record.design_label}")
+    click.echo(f"Bank: {record.bank_label}")
     print_table(
         ["", "item", "outcome", "response", "score", "corrected"],
         (
@@ -122,7 +122,7 @@ def export(file: Path, rows: str, db: str | None, as_json: bool, **filters: Any)
             table = results_table(records) if rows == "results" else answers_table(store, records)
             formats.write_table(table, file)
             count = len(table)
-    _report({"file": file, "rows": count}, f"Wrote {count:,} {rows} to {file}.", as_json)
+    print_outcome({"file": file, "rows": count}, f"Wrote {count:,} {rows} to {file}.", as_json)
 
 
 @command.command()
@@ -143,7 +143,7 @@ def audit(session_ids: tuple[str, ...], db: str | None, as_json: bool, **filters
         failed = {id_: found for id_ in ids if (found := store.sessions.audit(id_).differences)}
     lines = [f"{id_}: {line}" for id_, differences in failed.items() for line in differences]
     lines.append(f"Sessions replayed: {len(ids):,}. Differing: {len(failed):,}.")
-    _report({"audited": len(ids), "differences": failed}, "\n".join(lines), as_json)
+    print_outcome({"audited": len(ids), "differences": failed}, "\n".join(lines), as_json)
     if failed:
         raise SystemExit(1)
 
@@ -185,7 +185,7 @@ def rescore(
     )
     if report.still_open:
         lines.append(f"Still open: {report.still_open:,}. Run this again when they have finished.")
-    _report(report, "\n".join(lines), as_json)
+    print_outcome(report, "\n".join(lines), as_json)
 
 
 @command.command()
@@ -200,7 +200,7 @@ def abandon(idle_hours: float, db: str | None, as_json: bool, **filters: Any) ->
     with Store(db) as store:
         store.check_filters(filters)
         ended = store.sessions.abandon_idle(idle_hours * 3600, **filters)
-    _report({"ended": ended}, f"Sessions ended: {len(ended):,}.", as_json)
+    print_outcome({"ended": ended}, f"Sessions ended: {len(ended):,}.", as_json)
 
 
 @command.command()
@@ -217,18 +217,10 @@ def erase(examinee: str, owner: str | None, yes: bool, db: str | None, as_json: 
             question = f"Erase {found:,} sessions of {printable(examinee)}?"
             click.confirm(question, abort=True, err=True)
         erased = store.sessions.erase(examinee, owner)
-    _report({"erased": erased}, f"Sessions erased: {erased:,}.", as_json)
+    print_outcome({"erased": erased}, f"Sessions erased: {erased:,}.", as_json)
 
 
 def _list_row(record: SessionRecord) -> tuple[object, ...]:
-    bank, started = f"{record.bank}@{record.bank_version}", record.started.astimezone()
-    result = record.result
+    started, result = record.started.astimezone(), record.result
     end = (result.stop_reason, result.theta, result.se, result.level) if result else ("open",)
-    return record.id, record.examinee_id, bank, f"{started:%Y-%m-%d %H:%M}", *end
-
-
-def _report(document: object, text: str, as_json: bool) -> None:
-    if as_json:
-        print_json(document)
-    else:
-        click.echo(printable(text))
+    return record.id, record.examinee_id, record.bank_label, f"{started:%Y-%m-%d %H:%M}", *end

@@ -76,6 +76,12 @@ def open_archive(source: Path | bytes) -> zipfile.ZipFile:
     return archive
 
 
+def write_text(text: str, path: FilePath) -> None:
+    """Replace the file whole, or not at all."""
+    with concerning(path, DataError), replacing(Path(path)) as scratch:
+        scratch.write_text(text, encoding="utf-8")
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A scratch file with the same ending, which takes the place of `path` once it is complete."""

@@ -18,7 +18,7 @@ from catsdk.errors import BankError, NotFound, listed
 from catsdk.plugin.model import item_problems
 from catsdk.schema import Schema, refusing
 from catsdk.store.errors import VersionConflict
-from catsdk.store.members import Members, Tally
+from catsdk.store.members import Changes, Members
 from catsdk.store.series import Versioned
 from catsdk.store.tables import bank_versions, series
 
@@ -64,10 +64,10 @@ class Banks(Versioned):
         settings = bank.model_dump_json(exclude={"items", "stimuli", "name", "version"})
         with self._database.transaction() as connection:
             latest = self.lock(connection, name)
-            tally = Members(connection, name, "items").replace(latest + 1, items)
-            stimulus_tally = Members(connection, name, "stimuli").replace(latest + 1, stimuli)
+            changes = Members(connection, name, "items").replace(latest + 1, items)
+            stimulus_changes = Members(connection, name, "stimuli").replace(latest + 1, stimuli)
             same = latest and _row(connection, name, latest).settings == settings
-            if same and not any(tally + stimulus_tally):
+            if same and not any(changes + stimulus_changes):
                 return _describe(connection, name, latest)
             if latest and bank.name == name and bank.version not in (None, latest):
                 raise VersionConflict(
@@ -75,7 +75,7 @@ class Banks(Versioned):
                     "since; make it again on that version"
                 )
             fields = {"scale": bank.scale, "settings": settings, "items": len(bank), "note": note}
-            return self._publish(connection, name, latest + 1, tally, fields)
+            return self._publish(connection, name, latest + 1, changes, fields)
 
     @collector_paused()
     def load(self, reference: str, version: int | None = None) -> Bank:
@@ -159,18 +159,23 @@ class Banks(Versioned):
             latest = self.lock(connection, name)
             items = make_items(connection, latest)
             _check(items)
-            tally = Members(connection, name, "items").put(latest + 1, _documents(items))
-            if not any(tally):
+            changes = Members(connection, name, "items").put(latest + 1, _documents(items))
+            if not any(changes):
                 return _describe(connection, name, latest)
             before = _row(connection, name, latest)
-            limits.BANK_ITEMS.check(size := before.items + tally.added)
+            limits.BANK_ITEMS.check(size := before.items + changes.added)
             fields = before._asdict() | {"items": size, "note": note}
-            return self._publish(connection, name, latest + 1, tally, fields)
+            return self._publish(connection, name, latest + 1, changes, fields)
 
     def _publish(
-        self, connection: Connection, name: str, version: int, tally: Tally, fields: dict[str, Any]
+        self,
+        connection: Connection,
+        name: str,
+        version: int,
+        changes: Changes,
+        fields: dict[str, Any],
     ) -> BankVersion:
-        new = {"name": name, "version": version, "created": time.time()} | tally._asdict()
+        new = {"name": name, "version": version, "created": time.time()} | changes._asdict()
         connection.execute(bank_versions.insert(), fields | new)
         self._advance(connection, name, version)
         return _describe(connection, name, version).model_copy(update={"is_new": True})

@@ -20,7 +20,7 @@ class Member(NamedTuple):
     document: str
 
 
-class Tally(NamedTuple):
+class Changes(NamedTuple):
     added: int = 0
     changed: int = 0
     removed: int = 0
@@ -50,7 +50,7 @@ class Members:
             for id_, rank, document in self._connection.execute(query)
         }
 
-    def replace(self, version: int, documents: Mapping[str, str]) -> Tally:
+    def replace(self, version: int, documents: Mapping[str, str]) -> Changes:
         """Make these, in this order, the members of the new `version`."""
         old = self.read(version - 1)
         new, rank = {}, 0
@@ -61,7 +61,7 @@ class Members:
             new[id_] = Member(rank, document)
         return self._write(version, old, new)
 
-    def put(self, version: int, documents: Mapping[str, str]) -> Tally:
+    def put(self, version: int, documents: Mapping[str, str]) -> Changes:
         """In the new `version`, these replace their namesakes or go at the end."""
         old = self.read(version - 1, documents)
         last = 0
@@ -84,7 +84,7 @@ class Members:
             _column.until.is_(None) | (_column.until > version),
         )
 
-    def _write(self, version: int, old: dict[str, Member], new: dict[str, Member]) -> Tally:
+    def _write(self, version: int, old: dict[str, Member], new: dict[str, Member]) -> Changes:
         ended = [id_ for id_, member in old.items() if new.get(id_) != member]
         begun = [id_ for id_, member in new.items() if old.get(id_) != member]
         end = bank_members.update().where(self._mine, _column.until.is_(None)).values(until=version)
@@ -95,7 +95,7 @@ class Members:
             rows = [key | {"id": id_} | new[id_]._asdict() for id_ in batch]
             self._connection.execute(bank_members.insert(), rows)
         changed = sum(id_ in new for id_ in ended)
-        return Tally(len(begun) - changed, changed, len(ended) - changed)
+        return Changes(len(begun) - changed, changed, len(ended) - changed)
 
 
 def _batches(ids: Iterable[str]) -> list[list[str]]:

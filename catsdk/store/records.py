@@ -60,6 +60,14 @@ class SessionRecord(Schema):
         return self.rescorings[-1].result if self.rescorings else self.original_result
 
     @property
+    def design_label(self) -> str:
+        return f"{self.design}@{self.design_version}"
+
+    @property
+    def bank_label(self) -> str:
+        return f"{self.bank}@{self.bank_version}"
+
+    @property
     def corrections(self) -> dict[str, int]:
         """The scores, by item, that stand today in place of the original ones."""
         return self.rescorings[-1].scores if self.rescorings else {}
@@ -69,7 +77,7 @@ class SessionRecord(Schema):
         return self.original_result.stop_reason if self.original_result else None
 
 
-class Records:
+class SessionRecords:
     """Wherever `owner` is given, the sessions of anyone else do not exist."""
 
     def __init__(self, database: Database, banks: Banks) -> None:

@@ -30,7 +30,7 @@ from catsdk.store.banks import Banks
 from catsdk.store.database import Database
 from catsdk.store.designs import Designs
 from catsdk.store.errors import StoreUnavailable
-from catsdk.store.records import Records, SessionRecord, unindexed
+from catsdk.store.records import SessionRecord, SessionRecords, unindexed
 from catsdk.store.tables import sessions, steps
 from catsdk.store.work import Work, Write, complete
 
@@ -80,7 +80,7 @@ class _Held(NamedTuple):
     result: Result | None = None
 
 
-class Sessions(Records):
+class Sessions(SessionRecords):
     """Wherever `owner` is given, the sessions of anyone else do not exist."""
 
     def __init__(self, database: Database, banks: Banks, designs: Designs) -> None:

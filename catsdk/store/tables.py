@@ -25,7 +25,7 @@ def _session_key() -> Any:
     return _text(primary_key=True, foreign_key="catsdk_session.id", ondelete="CASCADE")
 
 
-class Series(Stored, table=True):
+class SeriesRow(Stored, table=True):
     """A named bank or design. Writers lock this row, which puts its versions in one line."""
 
     __tablename__ = "catsdk_series"
@@ -34,7 +34,7 @@ class Series(Stored, table=True):
     latest: int
 
 
-class BankVersion(Stored, table=True):
+class BankVersionRow(Stored, table=True):
     __tablename__ = "catsdk_bank_version"
     name: str = _text(primary_key=True)
     version: int = Field(primary_key=True)
@@ -48,7 +48,7 @@ class BankVersion(Stored, table=True):
     settings: str = _text()
 
 
-class BankMember(Stored, table=True):
+class BankMemberRow(Stored, table=True):
     """An item or a stimulus as it stands from version `since` up to, but not in, `until`."""
 
     __tablename__ = "catsdk_bank_member"
@@ -61,7 +61,7 @@ class BankMember(Stored, table=True):
     document: str = _text()
 
 
-class DesignVersion(Stored, table=True):
+class DesignVersionRow(Stored, table=True):
     """`bank_version` is empty where new sessions take the bank's latest."""
 
     __tablename__ = "catsdk_design_version"
@@ -74,7 +74,7 @@ class DesignVersion(Stored, table=True):
     document: str = _text()
 
 
-class Attachment(Stored, table=True):
+class AttachmentRow(Stored, table=True):
     """A file that designs use, named by its hash."""
 
     __tablename__ = "catsdk_attachment"
@@ -82,7 +82,7 @@ class Attachment(Stored, table=True):
     content: bytes
 
 
-class Session(Stored, table=True):
+class SessionRow(Stored, table=True):
     """Ids sort by time. `result` is written once, with the last step, and never changes."""
 
     __tablename__ = "catsdk_session"
@@ -102,7 +102,7 @@ class Session(Stored, table=True):
     result: str | None = _text()
 
 
-class Step(Stored, table=True):
+class StepRow(Stored, table=True):
     """What became of a session's item number `position`, and the `pick` that followed.
 
     So one row commits an answer with the next item, and the key lets only one rival in. Row 0
@@ -126,7 +126,7 @@ class Step(Stored, table=True):
     uncounted: str | None = _text()
 
 
-class Rescoring(Stored, table=True):
+class RescoringRow(Stored, table=True):
     """`scores` holds every item whose score, by the keys of `bank_version`, is not the original."""
 
     __tablename__ = "catsdk_rescoring"
@@ -138,7 +138,7 @@ class Rescoring(Stored, table=True):
     result: str = _text()
 
 
-class Usage(Stored, table=True):
+class UsageRow(Stored, table=True):
     """How often a design has given an item. The empty item id counts its tests."""
 
     __tablename__ = "catsdk_usage"
@@ -148,7 +148,7 @@ class Usage(Stored, table=True):
     given: int = Field(sa_type=BigInteger)
 
 
-class Key(Stored, table=True):
+class KeyRow(Stored, table=True):
     """A client's key to the service. Of its secret only the hash is kept."""
 
     __tablename__ = "catsdk_key"
@@ -160,7 +160,7 @@ class Key(Stored, table=True):
     revoked: float | None = Field(sa_type=Double)
 
 
-class Grant(Stored, table=True):
+class GrantRow(Stored, table=True):
     """What a key has handed out for a time: an OAuth token, or the link to one session."""
 
     __tablename__ = "catsdk_grant"
@@ -171,7 +171,7 @@ class Grant(Stored, table=True):
     session_id: str | None = _text(foreign_key="catsdk_session.id", ondelete="CASCADE", index=True)
 
 
-class Section(Stored, table=True):
+class SectionRow(Stored, table=True):
     """A 1EdTech section: the `document` that a platform sent, and the design that it stands for."""
 
     __tablename__ = "catsdk_section"

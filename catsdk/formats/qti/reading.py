@@ -16,7 +16,7 @@ from catsdk.formats.faults import BadCells
 from catsdk.formats.markup import Flattener
 from catsdk.formats.qti.items import ItemReader, Unsupported
 from catsdk.formats.qti.package import Package, from_identifier, parse_xml
-from catsdk.formats.qti.usage import QtiOptions, Usage
+from catsdk.formats.qti.usage import QtiOptions, UsageData
 from catsdk.formats.rows import bank_from_rows
 from catsdk.plugin.format import BankFile
 from catsdk.schema import Schema, refusing
@@ -44,7 +44,7 @@ class PackageReader:
     def __init__(self, file: BankFile, options: QtiOptions) -> None:
         self._file, self._package = file, Package(file.path)
         self._resources = self._list_resources()
-        self._usage = Usage(self._usage_data(options), file, options)
+        self._usage = UsageData(self._usage_data(options), file, options)
         self._references = self._references_in_tests()
         self._supplement = self._read_supplement()
         self._stimuli: dict[str, tuple[Stimulus, set[str]]] = {}

@@ -28,7 +28,7 @@ class QtiOptions(FormatOptions):
     )
 
 
-class Usage:
+class UsageData:
     """The statistics of each target."""
 
     def __init__(self, root: Element, file: BankFile, options: QtiOptions) -> None:

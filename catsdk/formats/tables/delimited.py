@@ -17,7 +17,7 @@ _LARGE = 1 << 24
 csv.field_size_limit(max(csv.field_size_limit(), 1 << 30))
 
 
-class Grid(NamedTuple):
+class RawTable(NamedTuple):
     """Cells from the header down, and the number of rows above it."""
 
     cells: pl.DataFrame
@@ -25,7 +25,7 @@ class Grid(NamedTuple):
     decimal_comma: bool = False
 
 
-def parse_delimited(text: str) -> Grid:
+def parse_delimited(text: str) -> RawTable:
     head = text[:_SAMPLE_CHARACTERS]
     samples = {mark: list(islice(_reader(head, mark), SAMPLE_ROWS)) for mark in "\t;,|"}
     separator = max(samples, key=lambda mark: _plausibility(samples[mark]))
@@ -40,7 +40,7 @@ def parse_delimited(text: str) -> Grid:
     cells = _parse_quickly(body, separator)
     if cells is None:
         cells = _parse_leniently(body, separator, above)
-    return Grid(cells, above, decimal_comma=separator == ";")
+    return RawTable(cells, above, decimal_comma=separator == ";")
 
 
 def _reader(text: str, separator: str) -> Any:

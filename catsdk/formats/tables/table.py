@@ -10,7 +10,7 @@ import polars as pl
 from catsdk import limits
 from catsdk.errors import DataError, listed
 from catsdk.formats.files import FilePath, concerning, decode, read_bytes, replacing
-from catsdk.formats.tables.delimited import Grid, parse_delimited
+from catsdk.formats.tables.delimited import RawTable, parse_delimited
 from catsdk.formats.tables.header import column_key, is_pattern
 from catsdk.formats.tables.workbook import parse_workbook, write_workbook
 
@@ -50,16 +50,16 @@ def read_table(
 def parse_table(data: bytes, sheet: str | None, encoding: str | None) -> Table:
     """The cells as they stand in the file. The contents tell its kind, whatever its name."""
     if data.startswith(b"PAR1") and data.endswith(b"PAR1"):
-        grid = _parse_parquet(data)
+        raw = _parse_parquet(data)
     elif data.startswith(_WORKBOOK_MARKS):
-        grid = parse_workbook(data, sheet)
+        raw = parse_workbook(data, sheet)
     else:
         text = decode(data, encoding)
         del data
-        grid = parse_delimited(text)
-    first = grid.rows_above + 2
-    numbers = pl.int_range(first, first + grid.cells.height - 1, dtype=pl.UInt32, eager=True)
-    return Table(_named(grid.cells, numbers), numbers, grid.decimal_comma)
+        raw = parse_delimited(text)
+    first = raw.rows_above + 2
+    numbers = pl.int_range(first, first + raw.cells.height - 1, dtype=pl.UInt32, eager=True)
+    return Table(_named(raw.cells, numbers), numbers, raw.decimal_comma)
 
 
 def clean(cells: pl.Expr, missing: tuple[str, ...] = MISSING) -> pl.Expr:
@@ -116,14 +116,14 @@ def _named(cells: pl.DataFrame, row_numbers: pl.Series) -> pl.DataFrame:
     return pl.DataFrame(columns)
 
 
-def _parse_parquet(data: bytes) -> Grid:
+def _parse_parquet(data: bytes) -> RawTable:
     try:
         limits.FILE_RESPONSES.check(pl.scan_parquet(data).select(pl.len()).collect().item())
         frame = pl.read_parquet(data)
         lists = [name for name, kind in frame.schema.items() if kind == pl.List]
         frame = frame.with_columns(frame[n].cast(pl.List(pl.String)).list.join("|") for n in lists)
         header = pl.DataFrame({name: [name] for name in frame.columns})
-        return Grid(pl.concat([header, frame.cast(pl.String)]), 0)
+        return RawTable(pl.concat([header, frame.cast(pl.String)]), 0)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise DataError(f"this is not a Parquet table of plain cells ({error})") from None
 

@@ -10,7 +10,7 @@ import polars as pl
 from catsdk import limits
 from catsdk.errors import DataError, listed
 from catsdk.formats.files import open_archive
-from catsdk.formats.tables.delimited import Grid
+from catsdk.formats.tables.delimited import RawTable
 from catsdk.formats.tables.header import SAMPLE_ROWS, has_landmark, header_place
 
 _MOST_ROWS, _MOST_COLUMNS, _MOST_CHARACTERS = 1_048_575, 16_384, 32_767
@@ -19,7 +19,7 @@ _FILLED_CELL = r"<(\w+:)?c\s[^>]*[^/>]>"
 _ERROR_CELL = re.compile(rb'(<(?:\w+:)?c\b[^<>]*) t="e"')
 
 
-def parse_workbook(data: bytes, sheet: str | None) -> Grid:
+def parse_workbook(data: bytes, sheet: str | None) -> RawTable:
     import fastexcel
 
     if data.startswith(b"PK"):
@@ -43,7 +43,7 @@ def parse_workbook(data: bytes, sheet: str | None) -> Grid:
     if above is None:
         raise DataError(f"the sheet {sheet!r} is empty")
     columns = map(_with_every_digit, texts.get_columns(), numbers.get_columns())
-    return Grid(pl.DataFrame(list(columns))[above:], above)
+    return RawTable(pl.DataFrame(list(columns))[above:], above)
 
 
 def _prepared(data: bytes) -> bytes:

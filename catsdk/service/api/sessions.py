@@ -101,6 +101,10 @@ async def link(call: Call, session_id: str, options: LinkOptions) -> Link:
     service = call.service
     terms = call.grant.key_id, options.expires_in, options.show_result
     token, expires = await service.act(service.linking, session_id, call.owner, *terms)
-    base = (service.settings.public_url or str(call.base_url)).rstrip("/")
-    # A browser never sends the part after '#', so no proxy's log can hold the token.
-    return Link.model_validate({"url": f"{base}/play#{token}", "token": token, "expires": expires})
+    url = player_url(service.settings.public_url or str(call.base_url), token)
+    return Link.model_validate({"url": url, "token": token, "expires": expires})
+
+
+def player_url(base_url: str, token: str) -> str:
+    """A browser never sends the part after '#', so no proxy's log can hold the token."""
+    return f"{base_url.rstrip('/')}/play#{token}"

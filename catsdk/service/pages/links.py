@@ -6,7 +6,7 @@ from typing import Any
 
 from catsdk.errors import SessionError
 from catsdk.schema import Schema
-from catsdk.service.api.sessions import LinkOptions
+from catsdk.service.api.sessions import LinkOptions, player_url
 from catsdk.service.core import Service
 from catsdk.service.playable import check_playable
 from catsdk.store.keys import Key, Keys
@@ -36,7 +36,7 @@ def invite_again(
     key = _key_of(service.keys, client, "deliver")
     token, expires = service.link(session_id, key.id, terms.expires_in, terms.show_result, client)
     return Invitation(
-        url=f"{base_url.rstrip('/')}/play#{token}",
+        url=player_url(base_url, token),
         expires=datetime.fromtimestamp(expires, UTC),
         session_id=session_id,
     )
