@@ -1,10 +1,13 @@
 """The posterior mean, and the estimators that solve an equation: MAP, ML and Warm's WLE."""
 
+import math
+from functools import lru_cache
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from pydantic import model_validator
 
+from catsdk import Prior
 from catsdk.plugin import (
     TINY,
     Belief,
@@ -125,7 +128,30 @@ class ML(Estimator):
 
 
 class MAP(ML):
-    """The posterior mode."""
+    """The posterior mode. The default range stretches to take in an examinee's own prior."""
+
+    def __init__(self, setting: Setting, options: Any) -> None:
+        super().__init__(setting, options)
+        self._within = lru_cache(4)(
+            lambda low, high: MAP(setting, options.model_copy(update={"low": low, "high": high}))
+        )
+
+    def estimate(self, cohort: Cohort) -> tuple[Floats, Floats]:
+        return ML.estimate(self._search_for(cohort.belief.prior), cohort)
+
+    def at_bound(self, cohort: Cohort) -> Bools:
+        return ML.at_bound(self._search_for(cohort.belief.prior), cohort)
+
+    def _search_for(self, prior: Prior) -> ML:
+        usual = self.measurement.precision.prior
+        if self.options.low is not None or prior.mean == usual.mean:
+            return self
+        stride = 4 * usual.sd  # whole strides, so that examinees share a few tables
+        shift = (prior.mean - usual.mean) / stride
+        return self._within(
+            self.low + stride * min(0, math.floor(shift)),
+            self.high + stride * max(0, math.ceil(shift)),
+        )
 
     def equation(self, sums: Floats, theta: Floats, belief: Belief) -> Floats:
         return sums[0] - (theta - belief.prior.mean) / belief.prior.sd**2

@@ -75,6 +75,11 @@ class Exposure(Control):
 
     def __init__(self, setting: Setting, options: Any, selector: Selector) -> None:
         super().__init__(setting, options, selector)
+        if (options.strata > 1 or options.progressive) and setting.open_ended:
+            raise DesignError(
+                "strata and progressive follow the share of the test that is done, so they need "
+                "stop.max_items"
+            )
         self._rate: float | None = options.max_rate
         self._cap = RateCap(setting.bank, options.max_rate or 1)
         self.bands = options.ranges if options.max_rate else None
@@ -105,7 +110,9 @@ class Exposure(Control):
         else:
             chances, row = self._chances(cohort.usage), self._band(cohort) * self.options.strata
         if self.options.strata > 1:
-            row = row + cohort.counted * self.options.strata // self.setting.max_items
+            # A test that has used up its bank asks for one pick beyond its last.
+            done = np.minimum(cohort.counted, self.setting.max_items - 1)
+            row = row + done * self.options.strata // self.setting.max_items
         return pool._replace(chances=chances, chance_of=row)
 
     def choose(self, cohort: Cohort, pool: Pool, inner: Choose) -> Ints:

@@ -38,6 +38,10 @@ class FixedForm(Selector):
                 if not self.measurement.live[j]
             ]:
                 raise DesignError(f"the fixed form has items that are not live: {listed(idle)}")
+            if (size := len(set(options.items))) < setting.min_items:
+                raise DesignError(
+                    f"the fixed form has {size} items, and the test needs {setting.min_items}"
+                )
             self._rank = np.full(len(setting.bank), -np.inf)
             self._rank[self._form] = -np.arange(len(self._form))
         elif not isinstance(self.measurement, GridMeasurement):

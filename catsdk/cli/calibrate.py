@@ -1,5 +1,6 @@
 """catsdk calibrate"""
 
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from catsdk.calibration import Calibration
 
 _SHOWN = 60
+_PARAMETERS_SHOWN = 7
 _UNSAVED = "The bank was not saved; --out FILE or --name NAME does that."
 
 
@@ -77,15 +79,29 @@ def command(responses: Path | None, sessions: str | None, as_json: bool, **setti
 
 
 def _print_items(result: "Calibration") -> None:
-    names = result.parameter_names
+    names, left_out = _columns(result.parameter_names)
     shown = [item for item in result.items.values() if item.parameters][:_SHOWN]
     rows = [
         [item.id, item.model, item.status, item.responses, *map(item.with_error, names)]
         for item in shown
     ]
     print_table(["item", "model", "status", "answers", *names], rows)
+    if left_out:
+        click.echo(f"Not shown: {left_out}. For all, add --json, --out FILE or --report FILE.html.")
     if len(result.items) - len(result.problems) > _SHOWN:
         click.echo(f"The first {_SHOWN} items. For all, add --json or --report FILE.html.")
+
+
+def _columns(names: list[str]) -> tuple[list[str], str]:
+    """The parameters that fit, and the rest in words. The longest series, such as a1 to a64, give
+    way first, down to their first member."""
+    series = [list(own) for _, own in groupby(names, lambda name: name.rstrip("0123456789"))]
+    shown, left_out = list(names), []
+    for _, *rest in sorted(series, key=len, reverse=True):
+        if rest and len(shown) > _PARAMETERS_SHOWN:
+            shown = [name for name in shown if name not in rest]
+            left_out.append(" to ".join(dict.fromkeys([rest[0], rest[-1]])))
+    return shown, ", ".join(left_out)
 
 
 def _account(result: "Calibration", saved: list[str]) -> list[str]:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _FLAGS: dict[str, tuple[str, Any, str]] = {
     "estimator": ("estimator.name", str, "eap (the default), map, ml, wle, or a plugin's."),
     "min_items": ("stop.min_items", int, "The fewest items."),
-    "max_items": ("stop.max_items", int, "The most items; 20 if nothing else ends the test."),
+    "max_items": ("stop.max_items", int, "The most items; 20 if stop has no other key."),
     "se": ("stop.se", float, "Stop at this standard error."),
     "max_rate": ("exposure.max_rate", float, "Give no item to more than this share of examinees."),
 }

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from catsdk.engine.log import SessionLog, Step
+from catsdk.engine.log import GIVEN_IN_TIME, SessionLog, Step
 from catsdk.engine.result import Result
 from catsdk.engine.session import ABANDONED, Session, notes_of
 
@@ -67,7 +67,10 @@ def audit(test: "AdaptiveTest", log: str | SessionLog) -> Audit:
             picked = test.bank.items[pick].id if pick >= 0 else "nothing"
             differences.append(f"step {number}: {step.item_id} was given, but {picked} is picked")
     session.stop_reason = log.stop_reason
-    if log.stop_reason in test.loop.reasons[1:] and session.due_stop() is None:
+    rule = test.loop.rules.get(log.stop_reason or "")
+    # Time that runs out between two items leaves no trace in the steps.
+    untraced = rule and rule.interrupts and all(s.outcome in GIVEN_IN_TIME for s in log.steps)
+    if log.stop_reason in test.loop.reasons[1:] and not untraced and session.due_stop() is None:
         differences.append(f"the test ended ({log.stop_reason}), but no rule is met")
     return Audit(differences, session.result)
 
@@ -95,10 +98,11 @@ def _explain_pick(session: Session, step: Step) -> Pick:
     if not step.pretest:
         items = cohort.pool.items()
         left = items[cohort.pool.eligible(cohort, items)]
-        utilities = test.loop.selector.utilities(cohort, np.append(left, item)[None])[0]
+        valued = np.append(left, item)
+        utilities = test.loop.selector.utilities(cohort, valued[None])[0]
         utility = float(utilities[-1])
         rank = 1 + sum(u > utility and not math.isclose(u, utility) for u in utilities.tolist())
-        favourite = test.bank.items[left[utilities[:-1].argmax()]].id
+        favourite = test.bank.items[valued[utilities.argmax()]].id
         name = test.design.selector.name
         reasons.append(f"{name} ranks it {rank} of {len(left):,}, with utility {utility:.4g}.")
         if rank > 1:

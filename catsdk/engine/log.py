@@ -9,14 +9,15 @@ from catsdk.bank import Prior, Response
 from catsdk.schema import Schema
 
 Outcome = Literal["pending", "answered", "skipped", "unreached", "late"]
+GIVEN_IN_TIME = "answered", "skipped"
 
 
 @dataclass(slots=True)
 class Step:
     """One pick and what became of it. Times are seconds since 1970.
 
-    An item is `unreached` if the test ended while it was waiting, and `late` if its answer came
-    after the time was up. Both are scored as a skip is: 0 in an ability test, None in a
+    An item is `unreached` if the test ended while it was waiting, and `late` if its answer or
+    skip came after the time was up. Both are scored as a skip is: 0 in an ability test, None in a
     questionnaire. A `pretest` item's score is kept here and counts for nothing.
     """
 

@@ -57,6 +57,7 @@ class Scorer:
             fixed_length=not design.stop.rules,
             cuts=design.levels.cuts if design.levels else (),
             read=read,
+            open_ended=bool(design.stop.rules) and design.stop.max_items is None,
         )
         self.estimator: Estimator = self.build(
             "estimators", design.estimator.name, design.estimator.options

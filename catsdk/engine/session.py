@@ -9,7 +9,7 @@ import numpy as np
 
 from catsdk import limits
 from catsdk.bank import Item, Response
-from catsdk.engine.log import Opening, Outcome, SessionLog, Step
+from catsdk.engine.log import GIVEN_IN_TIME, Opening, Outcome, SessionLog, Step
 from catsdk.engine.loop import EXHAUSTED, GOING
 from catsdk.engine.result import Result
 from catsdk.errors import AnswerConflict, SessionError, listed
@@ -95,8 +95,9 @@ class Session:
     def abandon(self) -> None:
         """End the test because the examinee left. The waiting item counts as skipped."""
         with self._lock:
-            if self.stop_reason is None:
-                self._interrupt(ABANDONED, self.test.clock())
+            now = self.test.clock()
+            if self.stop_reason is None and not (self.test.timed and self._check_time(now)):
+                self._interrupt(ABANDONED, now)
 
     @property
     def seconds_left(self) -> float | None:
@@ -230,7 +231,7 @@ class Session:
             step = self.steps[-1]
             step.response = response
             if self.test.timed and self._check_time(now):
-                step.outcome = "late" if outcome == "answered" else outcome
+                step.outcome = "late"
                 return
             step.outcome, step.score, step.answered_at = outcome, score, now
             self._absorb()
@@ -265,7 +266,7 @@ class Session:
         if step.outcome == "unreached":
             raise AnswerConflict(f"the test ended ({self.stop_reason}) before this answer came")
         if step.outcome == "late":
-            same = outcome == "answered" and _same_response(response, step.response)
+            same = _same_response(response, step.response)
         else:
             position = self.test.bank.position(item_id)
             same = (
@@ -308,22 +309,26 @@ class Session:
     def _complete(self) -> bool:
         """Whether the test ran its course, or at least its minimum length.
 
-        Without a stated minimum, an interrupted test must have reached its maximum; one that
-        only time can end needs a single answer.
+        Without a stated minimum, one that was cut short must have reached its maximum.
         """
         if self.stop_reason is None:
             return False
-        stop = self.test.design.stop
         reached = sum(
-            step.score is not None and not step.pretest and step.outcome in ("answered", "skipped")
+            step.score is not None and not step.pretest and step.outcome in GIVEN_IN_TIME
             for step in self.steps
         )
-        rule = self._loop.rules.get(self.stop_reason)
-        if self.stop_reason == ABANDONED:
-            return reached >= (stop.min_items or self._loop.setting.max_items)
-        if rule is not None and rule.interrupts:
-            return reached >= (stop.min_items or stop.max_items or 1)
-        return reached >= (stop.min_items or 1)
+        unstated = self._loop.setting.max_items if self._cut_short() else 1
+        return reached >= (self.test.design.stop.min_items or unstated)
+
+    def _cut_short(self) -> bool:
+        """By leaving, by exclusions that emptied the pool, or by time, unless only that ends it."""
+        rules = self._loop.rules
+        if self.stop_reason in rules and rules[self.stop_reason].interrupts:
+            other_rules = any(not rule.interrupts for rule in rules.values())
+            return other_rules or self.test.design.stop.max_items is not None
+        if self.stop_reason == self._loop.reasons[EXHAUSTED]:
+            return bool(self.opening.excluded)
+        return self.stop_reason == ABANDONED
 
 
 _NUMBERS = int, float, np.integer, np.floating, np.bool_

@@ -5,7 +5,7 @@ from catsdk.errors import listed
 from catsdk.plugin.calibration import CalibrationTask, Convergence, Estimates, SelfCalibratingModel
 from catsdk.plugin.cohort import Choose, Cohort, Pool, choose_for
 from catsdk.plugin.compiled import inlined, kernel
-from catsdk.plugin.draws import draw_scores, draw_traits, examinee_keys, normal, uniform
+from catsdk.plugin.draws import draw_scores, examinee_keys, normal, uniform
 from catsdk.plugin.format import BankFile, BankFormat, FormatOptions
 from catsdk.plugin.grid.belief import GridBelief
 from catsdk.plugin.grid.curve_index import CurveIndex, information_index

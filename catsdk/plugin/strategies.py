@@ -37,6 +37,8 @@ class Setting:
     read: Callable[[str], bytes]
     """The contents of a file that an option names. Never open one yourself: in a stored design
     the name is a hash with the file's suffix, and the contents come from the database."""
+    open_ended: bool = False
+    """Whether only stopping rules end the test, so that `max_items` says nothing of its length."""
 
 
 class Component:

@@ -13,6 +13,7 @@ from catsdk.engine.adaptive_test import AdaptiveTest
 from catsdk.errors import DesignError
 from catsdk.plugin.cohort import Cohort
 from catsdk.plugin.draws import draw_abilities, draw_scores, draw_traits, examinee_keys
+from catsdk.plugin.measurement import UNSCORED
 from catsdk.plugin.usage import Usage
 from catsdk.schema import Schema, refusing
 from catsdk.studies.study import Records, Study
@@ -148,7 +149,11 @@ def _sit(
         cohort.seconds += plan.seconds_per_item or 0
         own = traits if len(cohort) == count else traits[cohort.numbers]
         luck = plan.slip, plan.guess
-        return draw_scores(measurement, cohort.keys, own, items[:, None], *luck)[:, 0]
+        scores = draw_scores(measurement, cohort.keys, own, items[:, None], *luck)[:, 0]
+        for rule in test.loop.rules.values():
+            if rule.interrupts:  # a late answer counts as a skip, as in a live session
+                scores[rule.met(cohort)] = 0 if test.design.purpose == "ability" else UNSCORED
+        return scores
 
     def finish(cohort: Cohort, rows: Ints, reasons: Ints) -> None:
         numbers = cohort.numbers[rows]

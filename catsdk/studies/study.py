@@ -217,7 +217,7 @@ class Study:
             rmse=float(np.sqrt(((estimates - thetas) ** 2).mean())),
             mean_se=float(self.errors[rows].mean()),
             mean_length=float(self.lengths[rows].mean()),
-            max_exposure=float(counts.max() / len(rows)),
+            max_exposure=float(counts[self.test.measurement.live].max() / len(rows)),
             overlap=_overlap(counts, len(rows)),
             classification_accuracy=self._accuracy(thetas, estimates),
         )

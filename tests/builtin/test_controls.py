@@ -141,3 +141,17 @@ def test_progressive_starts_at_random_and_ends_on_information():
     assert slopes[study.items[:, 0]].mean() == pytest.approx(slopes.mean(), abs=0.03)
     assert slopes[study.items[:, -5:]].mean() > slopes.mean() + 0.15
     assert study.unused_items == 0
+
+
+@pytest.mark.parametrize("method", [{"strata": 4}, {"progressive": 1}])
+def test_methods_that_follow_the_length_need_one(method):
+    with pytest.raises(DesignError, match=r"need stop\.max_items"):
+        AdaptiveTest(random_bank(200), exposure=method, stop={"se": 0.3})
+
+
+def test_a_test_that_uses_up_its_bank_stays_in_the_last_stratum():
+    test = AdaptiveTest(random_bank(4), exposure={"strata": 2})
+    session = test.start()
+    assert sit(session, 1).stop_reason == "pool_exhausted"
+    pool = test.loop.controls["exposure"].discourage(session.cohort, session.cohort.pool)
+    assert (pool.chance_of.tolist(), len(pool.chances)) == ([1], 2)

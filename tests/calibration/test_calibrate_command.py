@@ -90,3 +90,13 @@ def test_repeated_options_for_reading_add_up(tmp_path):
         assert (
             "Error" in cli("calibrate", path, *(f"--read={m}" for m in mistake), fails=True).output
         )
+
+
+def test_a_table_with_many_parameters_shows_the_first_of_a_series(tmp_path):
+    steps = {f"b{k}": (k - 5) / 2 for k in range(1, 10)}
+    bank = Bank(items=[Item(id=f"q{n}", model="grm", parameters={"a": 1, **steps}) for n in "123"])
+    study = catsdk.simulate(catsdk.AdaptiveTest(bank), examinees=400, seed=1)
+    write_responses(study.responses(), tmp_path / "log.csv")
+    shown = cli("calibrate", tmp_path / "log.csv", "--model", "grm").stdout
+    assert "item model status answers a b1 ─" in " ".join(shown.split())
+    assert "Not shown: b2 to b9. For all, add --json" in shown

@@ -199,3 +199,11 @@ def test_cuts_refuse_another_scale():
     test = catsdk.AdaptiveTest(bank, levels={"names": ["fail", "pass"], "cuts": [0]})
     with pytest.raises(catsdk.DesignError, match=r"'spring'.*'autumn'"):
         catsdk.AdaptiveTest(bank.replace(scale="autumn"), **test.portable_design)
+
+
+@pytest.mark.parametrize(("mean", "sd"), [(7, 0.5), (-9, 1), (0.3, 1)])
+def test_the_mode_follows_an_examinees_prior_far_from_the_tests(mean, sd):
+    test = catsdk.AdaptiveTest(bank_of((1, 0), (2, 1)), estimator="map")
+    result = session_after(test, ["q0", "q1"], [1, 0], prior=(mean, sd)).result
+    mode = brentq(lambda t: expit(-t) - 2 * expit(2 * (t - 1)) - (t - mean) / sd**2, -20, 20)
+    assert (result.theta, result.flags) == (pytest.approx(mode, abs=1e-4), [])

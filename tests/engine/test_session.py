@@ -112,6 +112,42 @@ def test_a_late_answer_is_kept_but_earns_nothing_and_extra_time_counts():
     assert (extended.result.scores, extended.seconds_left) == ([1], 10)
 
 
+def timed_session(**stop):
+    """After one right answer, with a limit of 60 seconds and a clock to set."""
+    test, now = AdaptiveTest(random_bank(30), levels=LEVELS, stop=stop | {"seconds": 60}), [0]
+    test.clock = lambda: now[0]
+    session = test.start()
+    session.answer(session.next_item().id, 1)
+    return session, now
+
+
+@pytest.mark.parametrize(("stop", "level"), [({"se": 0.3}, None), ({}, "pass")])
+@pytest.mark.parametrize("call", ["next_item", "abandon"])
+def test_waiting_out_the_clock_completes_only_a_test_that_nothing_else_ends(stop, level, call):
+    session, now = timed_session(**stop)
+    now[0] = 61
+    getattr(session, call)()
+    assert (session.result.stop_reason, session.result.level) == ("seconds", level)
+    assert catsdk.audit(session.test, session.dump()).passed
+
+
+def test_a_late_skip_earns_no_more_than_a_late_answer():
+    session, now = timed_session(max_items=2)
+    item = session.next_item()
+    now[0] = 61
+    for _ in range(2):
+        session.skip(item.id)
+    assert (session.steps[-1].outcome, session.result.complete) == ("late", False)
+    assert catsdk.audit(session.test, session.dump()).passed
+
+
+def test_a_retake_on_the_few_items_left_gets_no_level():
+    test = AdaptiveTest(random_bank(21), levels=LEVELS)
+    first = sit(test.start(), 0)
+    retake = sit(test.start(excluded=first.item_ids), 1)
+    assert (first.level, retake.scores, retake.level) == ("fail", [1], None)
+
+
 def test_the_bank_runs_out():
     test = AdaptiveTest(random_bank(3), stop={"se": 0.1, "max_items": 10})
     result = sit(test.start(), 1, 0)

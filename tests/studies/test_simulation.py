@@ -75,6 +75,19 @@ def test_a_time_limit_needs_a_pace():
     assert simulate(test, examinees=5, seconds_per_item=10).mean_length == 10
 
 
+def test_the_answer_that_time_cuts_off_counts_as_a_skip():
+    for purpose, last in ("ability", 0), ("questionnaire", -1):
+        test = AdaptiveTest(random_bank(50), purpose=purpose, stop={"seconds": 100})
+        study = simulate(test, thetas=[50], seed=1, seconds_per_item=30)
+        assert study.scores.tolist() == [[1, 1, 1, last]]
+
+
+def test_a_fixed_form_below_the_minimum_length_is_refused():
+    form = {"name": "fixed", "items": ["q0", "q1", "q0"]}
+    with pytest.raises(catsdk.DesignError, match="has 2 items, and the test needs 3"):
+        AdaptiveTest(random_bank(5), selector=form, stop={"min_items": 3})
+
+
 def test_the_best_fixed_form_is_the_best_of_all_forms():
     bank = random_bank(14, seed=3)
     a, b = np.array([list(item.parameters.values()) for item in bank]).T[:, :, None]

@@ -131,7 +131,8 @@ class Blueprint(Control):
         usable = open_ & np.isfinite(utilities)
         high = utilities.max(axis=1, keepdims=True, where=usable, initial=-1e300)
         low = utilities.min(axis=1, keepdims=True, where=usable, initial=1e300)
-        cost = np.where(usable, (high - utilities) / np.maximum(high - low, 1e-300), 2)
+        span, cost = np.maximum(high - low, 1e-300), np.full(usable.shape, 2.0)
+        np.divide(high - utilities, span, out=cost, where=usable)
         if pool.chances.size:  # one discouraged item outweighs all the utility of a test
             cost += 2 * self.setting.max_items * ~pool.eligible(cohort, items)
         costs = np.tile(self._nudges, (len(cohort), 1))

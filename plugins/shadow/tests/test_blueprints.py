@@ -203,3 +203,11 @@ def test_a_table_as_a_spreadsheet_saves_it():
     spoilt = table.replace("Share", "Shares").replace("200", "lots").encode()
     with pytest.raises(DesignError, match=r"half: kind: .*\ntime: max: .*'lots'"):
         AdaptiveTest(tagged(80), files={"t.csv": spoilt}, **keys)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_blueprint_may_use_up_the_bank_with_items_of_an_earlier_attempt():
+    rules = [{"kind": "include", "where": {"id": "q0"}}]
+    session = AdaptiveTest(tagged(2), blueprint={"rules": rules}).start(excluded=["q0"])
+    assert sorted(sit(session, 1).item_ids) == ["q0", "q1"]
+    assert len(session.explain().picks) == 2
