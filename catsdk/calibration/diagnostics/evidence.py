@@ -13,7 +13,7 @@ from catsdk.arrays import Bools, Floats, Ints
 from catsdk.bank import Bank, Prior
 from catsdk.bank.responses import Responses
 from catsdk.calibration.diagnostics import posteriors
-from catsdk.calibration.em.posterior import Answers, Grid, Singles
+from catsdk.calibration.em.posterior import Answers, NormalGrid, Singles
 from catsdk.calibration.one_dimension import curves_of, part_of
 from catsdk.errors import DataError, listed
 from catsdk.plugin.grid.curves import TINY
@@ -168,7 +168,9 @@ class Evidence:
         return categories
 
     def _tabulate(self, population: Prior, points: int | None) -> None:
-        self._frame = self._prior = Grid.of(points) if points else self._fine_grid(population.sd)
+        self._frame = self._prior = (
+            NormalGrid.of(points) if points else self._fine_grid(population.sd)
+        )
         self.population = population
         self.grid: Floats = population.mean + population.sd * self._frame.z
         self.chance: Floats = np.ones((self.categories.sum(), len(self.grid)))
@@ -179,11 +181,11 @@ class Evidence:
             self.chance[rows.T] = np.maximum(curves, TINY)
         self.log_chance: Singles = np.log(self.chance).astype(np.float32)
 
-    def _fine_grid(self, sd: float) -> Grid:
+    def _fine_grid(self, sd: float) -> NormalGrid:
         bend = float((self.curves.steepness * sd) ** 2 @ (self.modelled * self.answers))
         typical_length = float(self.lengths @ self.lengths) / len(self.responses)
         information = typical_length * bend / len(self.responses) / 4
-        return Grid.resolving(min((1 + information) ** -0.5, _WIDEST_POSTERIOR))
+        return NormalGrid.resolving(min((1 + information) ** -0.5, _WIDEST_POSTERIOR))
 
     def _estimate_population(self, points: int | None) -> None:
         offsets = self.offsets[np.r_[True, self.lengths > 0]]
@@ -201,9 +203,13 @@ class Evidence:
             self._tabulate(population, points)  # the grid must cover the examinees
         self.population = population
         logs = -(self.z**2) / 2
-        self._prior = Grid(self._frame.z, (logs - np.logaddexp.reduce(logs)).astype(np.float32))
+        self._prior = NormalGrid(
+            self._frame.z, (logs - np.logaddexp.reduce(logs)).astype(np.float32)
+        )
 
-    def _posteriors(self, logs: Singles, prior: Grid, parts: list[Ints] | None = None) -> Singles:
+    def _posteriors(
+        self, logs: Singles, prior: NormalGrid, parts: list[Ints] | None = None
+    ) -> Singles:
         runs = parts or self._answers.parts(2048)
         return np.concatenate([self._answers.posteriors(run, logs, prior)[0] for run in runs])
 

@@ -9,7 +9,7 @@ import numpy as np
 from catsdk.arrays import Floats
 from catsdk.calibration.em.blocks import Block, differences, nudged
 from catsdk.calibration.em.layout import Layout
-from catsdk.calibration.em.posterior import Answers, Expected, Grid, Singles, aligned_table
+from catsdk.calibration.em.posterior import Answers, Expected, NormalGrid, Singles, aligned_table
 from catsdk.plugin.grid.curves import TINY
 
 _RIDGE = 1e-3
@@ -88,7 +88,7 @@ class Point(NamedTuple):
 class Objective:
     layout: Layout
     answers: Answers
-    grid: Grid
+    grid: NormalGrid
 
     def __call__(self, x: Floats) -> Point:
         layout = self.layout

@@ -20,20 +20,20 @@ _MOST_POINTS = 512
 _STEP_IN_SDS = 1.5  # the trapezoid rule is then good to 3 parts in 10,000 for a normal curve
 
 
-class Grid(NamedTuple):
+class NormalGrid(NamedTuple):
     """Equally spaced standard scores, and the logarithms of their normal weights."""
 
     z: Floats
     log_weights: Singles
 
     @classmethod
-    def of(cls, points: int) -> "Grid":
+    def of(cls, points: int) -> "NormalGrid":
         z = np.linspace(-_REACH, _REACH, points)
         weights = np.exp(-z * z / 2)
         return cls(z, np.log(weights / weights.sum()).astype(np.float32))
 
     @classmethod
-    def resolving(cls, sd: float) -> "Grid":
+    def resolving(cls, sd: float) -> "NormalGrid":
         """The coarsest grid that integrates posteriors of this SD."""
         points = 2 * _REACH / (_STEP_IN_SDS * max(sd, 1e-6)) + 1
         return cls.of(int(np.clip(np.ceil(points / _LANES) * _LANES, 2 * _LANES, _MOST_POINTS)))
@@ -67,7 +67,7 @@ class Answers:
         """The offsets of `size` examinees at a time."""
         return (self.offsets[at : at + size + 1] for at in range(0, self.examinees, size))
 
-    def posteriors(self, part: Ints, table: Singles, grid: Grid) -> tuple[Singles, float]:
+    def posteriors(self, part: Ints, table: Singles, grid: NormalGrid) -> tuple[Singles, float]:
         """[N, G] and the log-likelihood, for one of `parts`. `table` holds log-probabilities."""
         weights = aligned_table(len(part) - 1, len(grid.z))
         _sum_rows(part, self.rows, table, grid.log_weights, weights)
@@ -75,7 +75,7 @@ class Answers:
         totals = _normalise(np.exp(weights, out=weights))
         return weights, peaks + np.log(totals).sum()
 
-    def expect(self, table: Singles, grid: Grid) -> Expected:
+    def expect(self, table: Singles, grid: NormalGrid) -> Expected:
         counts, nothing = np.zeros(table.shape), np.zeros_like(grid.log_weights)
         chunk_counts = aligned_table(*table.shape)
         log_likelihood, samples, places = 0.0, [], self.sample

@@ -9,7 +9,7 @@ from catsdk.arrays import Floats
 from catsdk.calibration.em.ascent import ascend
 from catsdk.calibration.em.layout import Layout
 from catsdk.calibration.em.objective import Objective, Point
-from catsdk.calibration.em.posterior import Answers, Grid
+from catsdk.calibration.em.posterior import Answers, NormalGrid
 from catsdk.calibration.settings import EMOptions
 from catsdk.plugin.calibration import Convergence
 
@@ -22,7 +22,7 @@ def maximise(
 ) -> tuple[Objective, Point, Convergence]:
     lengths = np.diff(answers.offsets)[answers.sample]
     guess = _grid_for((1 + _TYPICAL_INFORMATION * lengths) ** -0.5)
-    grid = Grid.of(options.points) if options.points else guess
+    grid = NormalGrid.of(options.points) if options.points else guess
     x, farthest = layout.start, 2.0
     history: list[float] = []
     while True:
@@ -51,13 +51,13 @@ def maximise(
     return objective, point, Convergence(converged, len(history), note, fit, tuple(history))
 
 
-def _finer(grid: Grid, point: Point) -> Grid | None:
+def _finer(grid: NormalGrid, point: Point) -> NormalGrid | None:
     # On a grid that is far too coarse, a posterior seems to have no width at all.
     needed = _grid_for(np.maximum(point.expected.posterior_sds, (grid.z[1] - grid.z[0]) / 3))
     return needed if len(needed.z) > len(grid.z) else None
 
 
-def _grid_for(sds: Floats) -> Grid:
+def _grid_for(sds: Floats) -> NormalGrid:
     """The typical posterior is resolved well, and the narrowest tolerably."""
     ordered = np.sort(sds)
-    return Grid.resolving(min(ordered[len(sds) // 2], 1.4 * ordered[len(sds) // 100]))
+    return NormalGrid.resolving(min(ordered[len(sds) // 2], 1.4 * ordered[len(sds) // 100]))
