@@ -1,7 +1,7 @@
 """Exposure control. Its methods combine, and hold for every selector."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
@@ -123,8 +123,7 @@ class Exposure(Control):
 
         picks = choose(cohort, pool)
         if self._restricts and picks.min() < 0:
-            with_credit = pool._replace(chances=np.ceil(pool.chances))
-            for wider in with_credit, pool.without_chances():
+            for wider in self._wider(pool):
                 choose_for(picks, picks < 0, cohort, wider, choose)
         return picks
 
@@ -160,6 +159,15 @@ class Exposure(Control):
         allowance = 0.1 * self._rate + self._cap.horizon(0) / len(items)
         over = np.flatnonzero((rates > self._rate + allowance) & self.measurement.live)
         return {"over_cap": {self.setting.bank.items[j].id: float(rates[j]) for j in over}}
+
+    def _wider(self, pool: Pool) -> Iterator[Pool]:
+        """The strata yield first, then items that rest with credit left, and the cap last."""
+        if (strata := self.options.strata) > 1:
+            merged = pool.chances.reshape(-1, strata, len(self.setting.bank)).sum(axis=1)
+            pool = pool._replace(chances=merged, chance_of=pool.chance_of // strata)
+            yield pool
+        yield pool._replace(chances=np.ceil(pool.chances))
+        yield pool.without_chances()
 
     def _band(self, cohort: Cohort) -> Ints:
         if cohort.usage is None or not self.bands:

@@ -65,9 +65,10 @@ def command(
     else:
         _print(summaries)
     if report:
+        from catsdk.formats.files import write_text
         from catsdk.reports.simulation import simulation_report
 
-        report.write_text(simulation_report(studies), encoding="utf-8")
+        write_text(simulation_report(studies), report)
         click.echo(f"Report: {report}", err=as_json)
 
 

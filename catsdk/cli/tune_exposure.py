@@ -24,6 +24,7 @@ def command(
     bank: str | None, design: DesignRequest, out: Path, db: str | None, as_json: bool, **plan: Any
 ) -> None:
     """Find Sympson-Hetter chances that hold a design's items to --max-rate."""
+    from catsdk.formats.files import write_text
     from catsdk.studies.planning import tune_sympson_hetter
 
     test = design.test(bank, db)
@@ -31,7 +32,7 @@ def command(
         raise click.UsageError("give the cap to tune for, such as --max-rate 0.2")
     with progress_bar("Tuning") as progress:
         tuned, study = tune_sympson_hetter(test, rate, progress=progress, **plan)
-    out.write_text(tuned.model_dump_json(indent=2), encoding="utf-8")
+    write_text(tuned.model_dump_json(indent=2), out)
     if as_json:
         print_json(study.summary())
     else:

@@ -155,3 +155,13 @@ def test_a_test_that_uses_up_its_bank_stays_in_the_last_stratum():
     assert sit(session, 1).stop_reason == "pool_exhausted"
     pool = test.loop.controls["exposure"].discourage(session.cohort, session.cohort.pool)
     assert (pool.chance_of.tolist(), len(pool.chances)) == ([1], 2)
+
+
+def test_a_stratum_that_is_spent_yields_before_the_cap():
+    exposure, stop = {"max_rate": 0.2, "strata": 4}, {"max_items": 60, "se": 0.5}
+    test = AdaptiveTest(random_bank(130), selector="fsi", exposure=exposure, stop=stop)
+    assert catsdk.simulate(test, examinees=1500, seed=1).max_exposure <= 0.22
+    sessions = [test.start(seed) for seed in range(40)]
+    for session in sessions:
+        sit(session, 1, 0)
+    assert all(catsdk.audit(test, session.dump()).passed for session in sessions[-10:])
