@@ -1,5 +1,6 @@
 """The `catsdk bank` commands that make a new version."""
 
+import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, get_args
@@ -7,7 +8,7 @@ from typing import Any, get_args
 import click
 
 from catsdk import formats
-from catsdk.api.banks import add_items, edit_items, is_file, with_cells
+from catsdk.api.banks import add_items, edit_items, with_cells
 from catsdk.bank import Bank, Status
 from catsdk.cli.arguments import db_option
 from catsdk.cli.output import json_option, print_json, printable
@@ -97,7 +98,7 @@ def add(
     """Add the items of FILE, or one new item that --set describes."""
     notes: Sequence[str] = ()
     if not cells:
-        if not is_file(source):
+        if not os.path.exists(source):  # noqa: PTH110 (Path.exists raises for an overlong name)
             raise click.UsageError(f"there is no file {source}. Describe one new item with --set.")
         extra, notes = _read(Path(source), **reading)
     elif any(value not in (None, {}) for value in reading.values()):

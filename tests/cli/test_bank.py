@@ -90,6 +90,14 @@ def test_adding_a_file(tmp_path):
     assert catsdk.open_bank("quiz")["q3"].status == "pretest"
 
 
+def test_adding_an_unpacked_package(tmp_path):
+    item = catsdk.Item(id="q3", status="draft", stem="Three and three?", key="6")
+    catsdk.write_bank(catsdk.Bank(items=[item]), "more.zip")
+    shutil.unpack_archive("more.zip", "more")
+    assert bank("add", "quiz", "more")["items"] == 3
+    assert catsdk.open_bank("quiz")["q3"] == item
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
