@@ -14,13 +14,14 @@ Score = Annotated[int, Field(ge=0, lt=limits.ITEM_CATEGORIES.most)]
 Status = Literal["draft", "pretest", "live", "retired"]
 Kind = Literal["single", "multiple", "text", "number"]
 Response = str | list[str]
+MEDIA_SOURCE = r"^(https?://|data:(image|audio)/)"
 
 
 class Media(Schema):
     """An image or a sound, at an http(s) address or inside a data: URI."""
 
     kind: Literal["image", "audio"]
-    source: Annotated[str, StringConstraints(pattern=r"^(https?://|data:(image|audio)/)")]
+    source: Annotated[str, StringConstraints(pattern=MEDIA_SOURCE)]
     description: str = ""
 
 

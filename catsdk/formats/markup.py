@@ -5,6 +5,8 @@ from collections.abc import Callable
 from html.parser import HTMLParser
 from xml.etree.ElementTree import Element, SubElement
 
+from catsdk.bank.item import MEDIA_SOURCE
+
 Medium = dict[str, str]
 
 _BLOCKS = {"p", "div", "blockquote", "ul", "ol", "dl", "table", "figure", "hr", "prompt"}
@@ -36,7 +38,7 @@ def plain_name(name: str) -> str:
 
 
 def _online_only(address: str) -> str | None:
-    return address if re.match(r"https?://|data:(image|audio)/", address) else None
+    return address if re.match(MEDIA_SOURCE, address) else None
 
 
 class Flattener:

@@ -13,6 +13,7 @@ from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import fromstring
 
 from catsdk import limits
+from catsdk.bank.item import MEDIA_SOURCE
 from catsdk.errors import BankError
 from catsdk.formats.files import open_archive
 from catsdk.formats.markup import plain_name
@@ -63,7 +64,7 @@ class Package:
 
     def source(self, base: str, href: str) -> str | None:
         """An address on the web as it is, and a file of the package as a data: URI."""
-        if re.match(r"https?://|data:(image|audio)/", href):
+        if re.match(MEDIA_SOURCE, href):
             return href
         name = self.locate(base, href)
         kind = mimetypes.guess_type(name)[0] or ""
