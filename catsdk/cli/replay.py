@@ -61,9 +61,10 @@ def command(responses: Path, report: Path | None, as_json: bool, **settings: Any
     else:
         _print(result)
     if report:
+        from catsdk.formats.files import write_text
         from catsdk.reports.replay import replay_report
 
-        report.write_text(replay_report(result), encoding="utf-8")
+        write_text(replay_report(result), report)
         click.echo(f"Report: {report}", err=as_json)
 
 

@@ -12,6 +12,7 @@ from pydantic import Field, model_validator
 from catsdk import limits
 from catsdk.arrays import Bools, Floats, Ints
 from catsdk.bank import Bank, Prior
+from catsdk.bank.collector import collector_paused
 from catsdk.errors import BankError, listed
 from catsdk.plugin.model import item_problems, response_model
 from catsdk.schema import Schema
@@ -25,14 +26,16 @@ class Quadrature(Schema):
 
     points: int = Field(ge=3, le=limits.QUADRATURE_POINTS.most)
     """How many there are."""
-    low: float = -6
-    """The first."""
-    high: float = 6
+    low: float | None = None
+    """The first. Left out with `high`, the points span all that answers could lead to."""
+    high: float | None = None
     """The last."""
 
     @model_validator(mode="after")
     def _check_range(self) -> Self:
-        if self.low >= self.high:
+        if (self.low is None) != (self.high is None):
+            raise ValueError("give both low and high, or neither")
+        if self.low is not None and self.high is not None and self.low >= self.high:
             raise ValueError("low must be below high")
         return self
 
@@ -211,6 +214,7 @@ class Belief(ABC):
             self.item_log, self.score_log = logs
 
 
+@collector_paused()
 def measure(bank: Bank, precision: Precision | None = None) -> Measurement:
     """Compile a bank with the family that its models belong to."""
     names = sorted({item.model for item in bank if item.parameters and item.model})

@@ -207,3 +207,10 @@ def test_the_mode_follows_an_examinees_prior_far_from_the_tests(mean, sd):
     result = session_after(test, ["q0", "q1"], [1, 0], prior=(mean, sd)).result
     mode = brentq(lambda t: expit(-t) - 2 * expit(2 * (t - 1)) - (t - mean) / sd**2, -20, 20)
     assert (result.theta, result.flags) == (pytest.approx(mode, abs=1e-4), [])
+
+
+def test_a_bare_count_of_points_spans_a_bank_far_from_zero():
+    bank = random_bank(40, shift=12)
+    test = catsdk.AdaptiveTest(bank, selector="random", stop={}, quadrature=301)
+    result = session_after(test, [item.id for item in bank], [1] * 40).result
+    assert (result.theta, result.se) == pytest.approx(fine_eap(bank, [1] * 40), abs=1e-3)

@@ -11,7 +11,7 @@ from catsdk.bank import Prior
 from catsdk.errors import DesignError
 from catsdk.plugin.grid.curves import TINY, ItemCurves
 from catsdk.plugin.grid.table import CurveTable
-from catsdk.plugin.measurement import Precision, Quadrature
+from catsdk.plugin.measurement import Precision
 
 # The trapezoid rule errs by about exp(-2π² sd² / h²) on a bell and exp(-2π² / (a h)) on a slope.
 _SPACING_IN_SDS = 1.2
@@ -36,11 +36,11 @@ class Grid:
         self._log_weights = np.log(weights)
 
     @classmethod
-    def even(cls, curves: ItemCurves, quadrature: Quadrature) -> "Grid":
+    def even(cls, curves: ItemCurves, low: float, high: float, points: int) -> "Grid":
         """For the trapezoid rule. Every test's own grid is of this kind."""
-        weights = np.ones(quadrature.points)
+        weights = np.ones(points)
         weights[[0, -1]] = 0.5
-        return cls(curves, np.linspace(quadrature.low, quadrature.high, len(weights)), weights)
+        return cls(curves, np.linspace(low, high, points), weights)
 
     def log_prior(self, prior: Prior) -> Floats:
         """The log of the prior's density times the weights, up to a constant."""
@@ -70,15 +70,18 @@ class GridPlanner:
 
     def grid(self, prior: Prior) -> Grid:
         """The same grid serves every prior that it can, so that its tables are shared."""
-        if (chosen := self._precision.quadrature) is not None:
+        chosen = self._precision.quadrature
+        if chosen is not None and chosen.low is not None and chosen.high is not None:
             if not chosen.low < prior.mean < chosen.high:
                 raise DesignError(f"the prior's mean, {prior.mean:g}, is outside the quadrature")
-            return self._grid(chosen)
+            return self._grid(chosen.low, chosen.high, chosen.points)
         usual = self._precision.prior
         (usual_low, usual_high), (low, high) = self.usual_range, self._range(prior)
         stride = 2 * usual.sd
         low = usual_low - stride * max(0, math.ceil((usual_low - low) / stride))
         high = usual_high + stride * max(0, math.ceil((high - usual_high) / stride))
+        if chosen is not None:
+            return self._grid(low, high, chosen.points)
         spacing = self._spacing(usual)
         while spacing > 1.05 * self._spacing(prior):
             spacing /= 2
@@ -90,7 +93,7 @@ class GridPlanner:
                 f"a prior with mean {prior.mean:g} and SD {prior.sd:g} would need more than "
                 f"{points:,} quadrature points with these items; check that it is on their scale"
             )
-        return self._grid(Quadrature(points=points, low=low, high=high))
+        return self._grid(low, high, points)
 
     def _spacing(self, prior: Prior) -> float:
         narrowest = 1 / math.sqrt(self._most_information + prior.sd**-2)
