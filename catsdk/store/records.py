@@ -36,6 +36,12 @@ class Rescoring(Schema):
     result: Json[Result]
 
 
+class StoredOpening(Opening):
+    """`avoids_seen` marks a session that will leave out, once it begins, what was seen by then."""
+
+    avoids_seen: bool = False
+
+
 class SessionRecord(Schema):
     """`original_result` is None while the session is open. `rescorings` are oldest first."""
 
@@ -48,7 +54,7 @@ class SessionRecord(Schema):
     owner: str | None
     started: datetime
     finished: datetime | None
-    opening: Json[Opening]
+    opening: Json[StoredOpening]
     plugins: Json[dict[str, str]]
     original_result: Json[Result] | None
     rescorings: list[Rescoring]

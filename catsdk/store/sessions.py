@@ -122,11 +122,13 @@ class Sessions(SessionRecords):
                 return (yield from self.loading(earlier, owner))
         name, version, bank_version = self._designs.current(design)
         test = self._designs.built(name, version, bank_version)
-        if examinee_id and not repeat_items and test.design.purpose == "ability":
+        avoids_seen = bool(examinee_id) and not repeat_items and test.design.purpose == "ability"
+        if avoids_seen:
             excluded = [*(excluded or ()), *self._seen(test, name, str(examinee_id), owner)] or None
         session = test.start(examinee_id=examinee_id, excluded=excluded, **opening)
-        if begin and session.next_item() is None:
-            raise SessionError("no item is open to this examinee")
+        if begin:
+            _pick_first(session)
+        later = {"avoids_seen": True} if avoids_seen and not begin else {}
         held = _Held(_new_id(), name, owner, session)
         header = {
             "id": held.id,
@@ -138,7 +140,7 @@ class Sessions(SessionRecords):
             "owner": owner,
             "request": request,
             "started": session.steps[0].asked_at if begin else test.clock(),
-            "opening": rows.as_json(session.opening),
+            "opening": rows.as_json(dict(session.opening) | later),
             "plugins": rows.as_json(test.plugin_versions),
         }
         statements = [(_HEADER, header)]
@@ -155,12 +157,18 @@ class Sessions(SessionRecords):
         return complete(self._database, self.beginning(session_id, owner))
 
     def beginning(self, session_id: str, owner: str | None = None) -> Work[SessionState]:
-        def pick_first(session: Session) -> None:
-            if not (session.steps or session.finished) and session.test.tally is not None:
-                session.test.tally.count_test()
-            session.next_item()
-
-        return self._acting(session_id, owner, pick_first)
+        record, found = self._record_and_steps(session_id, owner)
+        if not found and record.result is None:
+            test, opening = self.test_of(record), dict(record.opening)
+            if opening.pop("avoids_seen"):
+                seen = self._seen(test, record.design, opening["examinee_id"], record.owner)
+                opening["excluded"] = sorted({*(opening["excluded"] or ()), *seen}) or None
+            _pick_first(session := test.start(**opening))
+            header = {"started": session.steps[0].asked_at, "opening": rows.as_json(opening)}
+            first = rows.last_row(record.id, record.design, session)
+            if (yield Write(first, [(_BEGIN, header | {"session": record.id})])):
+                return self._release(_Held(record.id, record.design, record.owner, session))
+        return (yield from self.loading(session_id, owner))
 
     def load(self, session_id: str, owner: str | None = None) -> SessionState:
         """Where a session stands, with the same item waiting. Ends it if its time is up."""
@@ -331,6 +339,8 @@ class Sessions(SessionRecords):
     ) -> tuple[SessionRecord, Sequence[Step]]:
         record = self.record(session_id, owner)
         found = self.steps(record)
+        if found and record.opening.avoids_seen:  # it has begun between the two reads
+            return self._record_and_steps(session_id, owner)
         if record.result is None and not (found and found[-1].outcome == "pending"):
             record = self.record(session_id, owner)  # it may have ended between the two reads
         return record, found
@@ -366,6 +376,8 @@ _PICKS = (
     .where(unindexed("owner").is_not_distinct_from(bindparam("owner")))
 )
 _HEADER, _FIRST_STEP = sessions.insert(), steps.insert()
+# Two statements, as the writes of one are sent together and must set the same columns.
+_BEGIN = sessions.update().where(sessions.c.id == bindparam("session"))
 _END = sessions.update().where(sessions.c.id == bindparam("session"))
 
 
@@ -379,6 +391,11 @@ def _weight(held: _Held) -> int:
 def _new_id() -> str:
     """The time in microseconds, so that ids sort in the order of starting, then 72 random bits."""
     return f"{time.time_ns() // 1000:014x}{secrets.token_hex(9)}"
+
+
+def _pick_first(session: Session) -> None:
+    if session.next_item() is None:
+        raise SessionError("no item is open to this examinee")
 
 
 def _carry_on(session: Session) -> Item | None:

@@ -295,3 +295,38 @@ def test_a_backup_restores_into_the_other_database(store, sessions, postgres, tm
         assert finish(new.sessions, state).result == finish(sessions, state).result
         with pytest.raises(StoreError, match="not empty"):
             backup.restore(new.database, file)
+
+
+def test_sessions_made_ahead_leave_out_what_was_seen_before_they_began(sessions, other):
+    def make(**options):
+        return sessions.start("d", examinee_id="ann", begin=False, **options).id
+
+    def sit(session_id):
+        return finish(sessions, other.begin(session_id)).result.item_ids
+
+    *made, one_too_many = (make() for _ in range(5))
+    repeating = make(repeat_items=True)
+    attempts = [sit(session_id) for session_id in made]
+    assert len({item for attempt in attempts for item in attempt}) == 20
+    assert all(sessions.audit(session_id).passed for session_id in made)
+    assert sit(repeating) == attempts[0]
+    with pytest.raises(SessionError, match="all but 2 of the live items"):
+        sessions.begin(one_too_many)
+    assert not sessions.load(one_too_many).begun
+
+
+def test_a_session_made_ahead_has_started_when_it_begins(sessions, monkeypatch):
+    now = 1000.0
+    monkeypatch.setattr(AdaptiveTest, "clock", staticmethod(lambda: now))
+    made = sessions.start("d", begin=False)
+    for now in 5000.0, 6000.0:  # noqa: B007
+        sessions.begin(made.id)
+    assert sessions.record(made.id).started.timestamp() == 5000
+
+
+def test_a_read_that_a_beginning_overtakes_has_its_exclusions(sessions, other, monkeypatch):
+    made = sessions.start("d", examinee_id="ann", begin=False)
+    seen = finish(sessions, sessions.start("d", examinee_id="ann")).result.item_ids
+    read = sessions.steps
+    monkeypatch.setattr(sessions, "steps", lambda record: other.begin(made.id) and read(record))
+    assert not set(seen) & set(finish(sessions, sessions.load(made.id)).result.item_ids)
