@@ -81,7 +81,7 @@ class _Corrector:
         before = original | record.corrections
         after = dict(before)
         for step in steps:
-            score = self._score(step, test.bank[step.item_id])
+            score = self._score(step, test.bank[step.item_id], step.item_id in record.corrections)
             if score is not None and score > test.top_scores[test.bank.position(step.item_id)]:
                 self.report.passed_over[step.item_id] = "the new key has more score categories"
             elif score is not None:
@@ -96,15 +96,16 @@ class _Corrector:
         change = Rescored(record.id, record.examinee_id, scores, record.result, result)
         self.report.changed.append(change)
 
-    def _score(self, step: Step, old: Item) -> int | None:
+    def _score(self, step: Step, old: Item, corrected: bool) -> int | None:
         """The step's score by the new key, or None to leave it as it stands."""
         wanted = old.id in (self.item_ids or self.target)
         if step.outcome != "answered" or not wanted:
             return None
         new = self.target[old.id]
-        if _same(old, new, _KEY):
+        same_question = bool(self.item_ids) or _same(old, new, _QUESTION)
+        if _same(old, new, _KEY) and (same_question or not corrected):
             return step.score  # which also undoes a correction that has been withdrawn
-        if not self.item_ids and not _same(old, new, _QUESTION):
+        if not same_question:
             why = "its question changed as well as its key; name the item to rescore it regardless"
         elif step.response is None or not _was_scored_by_key(step, old):
             why = "some answers were scored elsewhere, not by its key"

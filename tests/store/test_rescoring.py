@@ -73,3 +73,13 @@ def test_scores_from_elsewhere_stand(store):
     edit(store, [state.item.id, later.item.id], key=[], scores={"A": 1})
     report = rescore(store, "b")
     assert (report.changed, len(report.passed_over)) == ([], 2)
+
+
+def test_moving_the_options_withdraws_no_correction(store, sat):
+    first = sat.result.item_ids[0]
+    edit(store, [first], key="B")
+    rescore(store, "b")
+    edit(store, [first], options=["wrong", "right"], key="A")  # the same text is still the key
+    report = rescore(store, "b")
+    assert (report.changed, list(report.passed_over)) == ([], [first])
+    assert store.sessions.result(sat.id).scores[0] == 1
