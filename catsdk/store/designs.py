@@ -13,7 +13,7 @@ from cachetools import LRUCache, cached
 from sqlalchemy import ColumnElement, select
 
 from catsdk import limits
-from catsdk.bank import Bank
+from catsdk.bank import UNNAMED_SCALE, Bank
 from catsdk.errors import DesignError
 from catsdk.schema import Schema
 from catsdk.store.banks import Banks
@@ -123,7 +123,11 @@ class Designs(Versioned):
         from catsdk.store.usage import SharedTally
 
         design = self._version(name, version)
-        test = self._assemble(self._bank(design.bank, bank_version), design.keys, None)
+        bank, keys = self._bank(design.bank, bank_version), design.keys
+        if bank.scale != UNNAMED_SCALE and (keys.get("levels") or keys.get("reporting")):
+            # Cuts that name no scale were set on the unnamed one, and must not pass to this.
+            keys = keys | {"scale": keys.get("scale") or UNNAMED_SCALE}
+        test = self._assemble(bank, keys, None)
         if test.tally is not None:
             test.tally = SharedTally(self._database, self, name, test)
         return test

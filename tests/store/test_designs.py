@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from catsdk import DesignError, Item, NotFound
+from catsdk.bank import UNNAMED_SCALE
 from catsdk.plugin import Schema, Selector, hookimpl, installed
 from catsdk.store import Store
 from tests.store.support import BANK, DESIGN, finish, prepare
@@ -60,12 +61,13 @@ def test_files_come_from_the_database_only(store, db, tmp_path, file_selector):
         assert other.sessions.start("w").item == other.sessions.start("copy").item == BANK.items[-1]
 
 
-def test_cuts_refuse_a_bank_on_a_new_scale(store):
-    store.banks.save(BANK.replace(scale="2026"), "b")
+@pytest.mark.parametrize("scale", ["2026", UNNAMED_SCALE])
+def test_cuts_refuse_a_bank_on_a_new_scale(store, scale):
+    store.banks.save(BANK.replace(scale=scale), "b")
     store.designs.save("d", "b", DESIGN)
     running = store.sessions.start("d")
     store.banks.save(BANK.replace(scale="2027"), "b")
-    with pytest.raises(DesignError, match="2026"):
+    with pytest.raises(DesignError, match=scale):
         store.sessions.start("d")
     assert finish(store.sessions, running).result.complete
 
