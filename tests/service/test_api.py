@@ -201,6 +201,8 @@ def test_an_examinee_sees_no_key_parameter_or_running_estimate(client, show_resu
     if show_result:
         assert view["result"]["theta"] == sit(AdaptiveTest(BANK, **DESIGN).start(seed=1), 1).theta
         assert "scores" not in json.dumps(view).replace("subscores", "")
+        subscores = view["result"]["subscores"].values()
+        assert subscores and all(each.keys() == {"items"} for each in subscores)
 
 
 def test_a_linked_sessions_clock_starts_when_the_examinee_begins(db, client, store, monkeypatch):

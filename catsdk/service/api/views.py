@@ -5,7 +5,7 @@ from typing import Self
 from catsdk.bank import Item, Media, Option
 from catsdk.bank.item import Kind
 from catsdk.engine.adaptive_test import AdaptiveTest
-from catsdk.engine.result import Mastery, Result, Subscore
+from catsdk.engine.result import Mastery, Result
 from catsdk.schema import Schema
 from catsdk.store import SessionState
 
@@ -63,6 +63,12 @@ class SessionView(Schema):
         )
 
 
+class ConceptCount(Schema):
+    """Without the concept's estimate, which from a few answers tells which of them were right."""
+
+    items: int
+
+
 class ExamineeResult(Schema):
     """The final result without the score of each item, which would give keys away."""
 
@@ -75,7 +81,7 @@ class ExamineeResult(Schema):
     level_probability: float | None
     scaled: float | None
     scaled_se: float | None
-    subscores: dict[str, Subscore]
+    subscores: dict[str, ConceptCount]
     mastery: dict[str, Mastery] | None
 
 
