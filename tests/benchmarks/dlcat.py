@@ -63,7 +63,8 @@ def new_items_cell(shelf, log, seed):
         seconds = {"untouched": time.process_time() - started}
         tests["retrained"] = build_test(split, grown, DEFAULT)
         seconds["retrained"] = time.process_time() - started
-        assert all(grown[item.id].parameters == item.parameters for item in bank if item.parameters)
+        live = (item for item in bank if item.status == "live")
+        assert all(grown[item.id].parameters == item.parameters for item in live)
         tests |= {name: build_test(split, grown, f"2pl:{name}") for name in ("random", "fsi")}
         holdout = replace(split.tested, offered=only(split.tested.offered, True))
         cell = {

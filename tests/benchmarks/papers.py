@@ -79,7 +79,8 @@ PUBLISHED = {
 }
 
 SIMULEES = 1000
-SIMULATED = "random", "fsi", "kli", "mepv", "maat", "becat", "becat,estimator=becat"
+SIMULATED = "random", "fsi", "kli", "mepv", "maat"
+SIMULATED += "becat", "becat,estimates=1", "becat,estimator=becat"
 CONDITIONS = {
     "plain": {},
     "slips": {"slip": 0.05},
