@@ -7,7 +7,8 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Any
 
-from pydantic import Json, computed_field
+from pydantic import Field, Json, computed_field
+from pydantic_core import from_json
 from sqlalchemy import ColumnElement, Select, bindparam, select
 
 from catsdk import limits
@@ -36,12 +37,6 @@ class Rescoring(Schema):
     result: Json[Result]
 
 
-class StoredOpening(Opening):
-    """`avoids_seen` marks a session that will leave out, once it begins, what was seen by then."""
-
-    avoids_seen: bool = False
-
-
 class SessionRecord(Schema):
     """`original_result` is None while the session is open. `rescorings` are oldest first."""
 
@@ -54,7 +49,9 @@ class SessionRecord(Schema):
     owner: str | None
     started: datetime
     finished: datetime | None
-    opening: Json[StoredOpening]
+    opening: Opening
+    avoids_seen: bool = Field(False, exclude=True)
+    """Whether it has yet to begin, and will then leave out the items seen by that time."""
     plugins: Json[dict[str, str]]
     original_result: Json[Result] | None
     rescorings: list[Rescoring]
@@ -134,7 +131,8 @@ class SessionRecords:
         """The answers given on any version of a bank, for calibrating and monitoring it.
 
         Pretest answers, raw responses, open sessions and corrected scores are included; items
-        that the bank has dropped are not. Each session is one examinee, named by its id where
+        that the bank has dropped are not. Pretest answers are scored by this version's key, and
+        left out if the question has changed. Each session is one examinee, named by its id where
         it is anonymous or a retake. `filters` are those of `list`.
         """
         name, version = self._banks.resolve(bank)
@@ -157,7 +155,7 @@ class SessionRecords:
     ) -> Sequence[SessionRecord]:
         with self._database.connect() as connection:
             rows: dict[str, Any] = {
-                row.id: row._asdict() | {"rescorings": []}
+                row.id: row._asdict() | _opening_fields(row.opening) | {"rescorings": []}
                 for row in connection.execute(query, values)
             }
             if ended := [id_ for id_, row in rows.items() if row["finished"] is not None]:
@@ -182,6 +180,11 @@ def no_session(session_id: str) -> NotFound:
 def unindexed(name: str) -> ColumnElement[str]:
     """Beside an examinee's id, or SQLite may go through all of an owner's or design's sessions."""
     return sessions.c[name].concat("")
+
+
+def _opening_fields(document: str) -> dict[str, Any]:
+    opening = from_json(document)
+    return {"avoids_seen": opening.pop("avoids_seen", False), "opening": opening}
 
 
 def _matching(finished: bool | None = None, **values: Any) -> tuple[ColumnElement[bool], ...]:

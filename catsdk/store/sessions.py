@@ -160,7 +160,7 @@ class Sessions(SessionRecords):
         record, found = self._record_and_steps(session_id, owner)
         if not found and record.result is None:
             test, opening = self.test_of(record), dict(record.opening)
-            if opening.pop("avoids_seen"):
+            if record.avoids_seen:
                 seen = self._seen(test, record.design, opening["examinee_id"], record.owner)
                 opening["excluded"] = sorted({*(opening["excluded"] or ()), *seen}) or None
             _pick_first(session := test.start(**opening))
@@ -339,7 +339,7 @@ class Sessions(SessionRecords):
     ) -> tuple[SessionRecord, Sequence[Step]]:
         record = self.record(session_id, owner)
         found = self.steps(record)
-        if found and record.opening.avoids_seen:  # it has begun between the two reads
+        if found and record.avoids_seen:  # it has begun between the two reads
             return self._record_and_steps(session_id, owner)
         if record.result is None and not (found and found[-1].outcome == "pending"):
             record = self.record(session_id, owner)  # it may have ended between the two reads

@@ -50,6 +50,7 @@ def test_any_mix_of_workers_and_retries_gives_the_librarys_result(sessions, othe
             assert (again.item, again.answered) == (state.item, state.answered)
     assert state.result == other.result(state.id) == sessions.load(state.id).result == plain.result
     assert other.audit(state.id).passed
+    assert other.log(state.id).opening == plain.opening
 
 
 def test_a_late_retry_gets_the_item_that_waits_now(sessions, other):
