@@ -1,5 +1,6 @@
 """The items or the stimuli of one bank. A version shares every row that it did not change."""
 
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from typing import Literal, NamedTuple
@@ -49,6 +50,18 @@ class Members:
             for query in queries
             for id_, rank, document in self._connection.execute(query)
         }
+
+    def outside(self, version: int, containing: str) -> Sequence[tuple[str, range, str]]:
+        """(id, its versions, document) of the rows with this text that `version` does not share."""
+        query = select(*_column["id", "since", "until", "document"]).where(
+            self._mine,
+            (_column.since > version) | (_column.until <= version),
+            _column.document.contains(containing, autoescape=True),
+        )
+        return [
+            (id_, range(since, until or sys.maxsize), document)
+            for id_, since, until, document in self._connection.execute(query)
+        ]
 
     def replace(self, version: int, documents: Mapping[str, str]) -> Changes:
         """Make these, in this order, the members of the new `version`."""

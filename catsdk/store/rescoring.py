@@ -13,12 +13,10 @@ from catsdk.engine.result import Result
 from catsdk.errors import NotFound, SessionError, listed
 from catsdk.store.errors import VersionConflict
 from catsdk.store.records import SessionRecord
+from catsdk.store.revisions import KEY, QUESTION, same, was_scored_by_key
 from catsdk.store.steps import as_json
 from catsdk.store.store import Store
 from catsdk.store.tables import rescorings
-
-_KEY = "key", "scores", "kind", "tolerance", "case_sensitive"
-_QUESTION = "stem", "options", "media", "stimulus_id"
 
 
 @dataclass(frozen=True)
@@ -102,12 +100,12 @@ class _Corrector:
         if step.outcome != "answered" or not wanted:
             return None
         new = self.target[old.id]
-        same_question = bool(self.item_ids) or _same(old, new, _QUESTION)
-        if _same(old, new, _KEY) and (same_question or not corrected):
+        same_question = bool(self.item_ids) or same(old, new, QUESTION)
+        if same(old, new, KEY) and (same_question or not corrected):
             return step.score  # which also undoes a correction that has been withdrawn
         if not same_question:
             why = "its question changed as well as its key; name the item to rescore it regardless"
-        elif step.response is None or not _was_scored_by_key(step, old):
+        elif step.response is None or not was_scored_by_key(old, step.response, step.score):
             why = "some answers were scored elsewhere, not by its key"
         else:
             try:
@@ -132,14 +130,3 @@ class _Corrector:
         except exc.IntegrityError:
             message = f"session {record.id} was rescored or erased meanwhile; run this again"
             raise VersionConflict(message) from None
-
-
-def _same(old: Item, new: Item, fields: Collection[str]) -> bool:
-    return all(getattr(old, name) == getattr(new, name) for name in fields)
-
-
-def _was_scored_by_key(step: Step, item: Item) -> bool:
-    try:
-        return item.score(step.response or "") == step.score
-    except SessionError:
-        return False

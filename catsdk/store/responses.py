@@ -10,6 +10,7 @@ from sqlalchemy import ColumnElement, Connection, select
 
 from catsdk.bank.responses import Responses
 from catsdk.store.members import Members
+from catsdk.store.revisions import pretest_revisions
 from catsdk.store.steps import response_text
 from catsdk.store.tables import rescorings, sessions, steps
 
@@ -17,7 +18,8 @@ from catsdk.store.tables import rescorings, sessions, steps
 def stored_responses(
     connection: Connection, chosen: Sequence[ColumnElement[bool]], bank: str, version: int
 ) -> Responses:
-    item_ids = Members(connection, bank, "items").ids(version)
+    members = Members(connection, bank, "items")
+    item_ids, revised = members.ids(version), pretest_revisions(members, version)
     position_of = {item_id: position for position, item_id in enumerate(item_ids)}
     rescored = select(sessions.c.id, rescorings.c.scores).join(rescorings).where(*chosen)
     corrections = {
@@ -25,7 +27,9 @@ def stored_responses(
     }
     # A skip that scored 0 steered the picks after it, so leaving it out would bias the estimates.
     answers = (
-        select(*sessions.c["id", "examinee_id"], *steps.c["item_id", "score", "response"])
+        select(*sessions.c["id", "examinee_id", "bank_version"])
+        .add_columns(*steps.c["item_id", "score", "response"])
+        .select_from(sessions)
         .join(steps)
         .where(*chosen, steps.c.outcome.in_(["answered", "skipped"]), steps.c.score.is_not(None))
         .order_by(sessions.c.id, steps.c.position)
@@ -34,15 +38,19 @@ def stored_responses(
     as_text = cache(lambda document: response_text(document and from_json(document)))
     names: dict[str, None] = {}
     examinees, items, scores, raw, last = array("i"), array("i"), array("b"), [], None
-    for session_id, examinee_id, item_id, score, response in connection.execute(answers):
-        if item_id not in position_of:
+    for session_id, examinee_id, sat_on, item_id, given, response in connection.execute(answers):
+        score = corrections[session_id].get(item_id, given) if session_id in corrections else given
+        for revision in revised.get(item_id, ()):
+            if sat_on in revision.versions:
+                score = revision.score(response and from_json(response), given)
+        if score is None or item_id not in position_of:
             continue
         if session_id != last:
             names[examinee_id if examinee_id and examinee_id not in names else session_id] = None
-            last, corrected = session_id, corrections.get(session_id, {})
+            last = session_id
         examinees.append(len(names) - 1)
         items.append(position_of[item_id])
-        scores.append(corrected.get(item_id, score))
+        scores.append(score)
         raw.append(as_text(response))
     used, places = np.unique(np.array(items), return_inverse=True)
     return Responses(

@@ -104,3 +104,27 @@ def test_pretest_answers_are_stored_and_unscored(store):
     responses = store.sessions.responses("b")
     assert (len(state.result.item_ids), len(responses)) == (5, 6)
     assert set(responses.item_ids) == {*state.result.item_ids, "new"}
+
+
+def test_pretest_answers_follow_a_new_key_and_not_a_new_question(store):
+    def sit():
+        finish(store.sessions, store.sessions.start("d"), "A")
+
+    def edit(**fields):
+        store.banks.edit("b", ["new"], lambda item: Item(**dict(item) | fields))
+
+    def scores(bank="b"):
+        found = store.sessions.responses(bank)
+        return found.scores[found.items == list(found.item_ids).index("new")].tolist()
+
+    prepare(store).banks.add("b", [Item(id="new", status="pretest", options=["x", "y"], key="A")])
+    store.designs.save("d", "b", DESIGN | {"pretest": 1})
+    sit()
+    edit(key="B")
+    sit()
+    assert scores() == [0, 0]
+    edit(stem="Rewritten", key="A")
+    sit()
+    edit(concepts="sums")
+    assert (scores(), scores("b@2"), scores("b@3")) == ([1], [1, 1], [0, 0])
+    assert len(store.sessions.responses("b")) == 3 * 5 + 1

@@ -1,0 +1,54 @@
+"""What an edit of an item means for the answers that were given to it before."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from typing import NamedTuple
+
+from catsdk.bank import Item, Response
+from catsdk.errors import SessionError
+from catsdk.store.members import Members
+
+KEY = "key", "scores", "kind", "tolerance", "case_sensitive"
+QUESTION = "stem", "options", "media", "stimulus_id"
+
+
+class Revision(NamedTuple):
+    """An item as it stood in these `versions` of its bank, and as it stands in another."""
+
+    versions: range
+    old: Item
+    new: Item
+
+    def score(self, response: Response | None, given: int) -> int | None:
+        """What an answer to the old item scores on the new. None if it says nothing about it."""
+        if not same(self.old, self.new, QUESTION):
+            return None
+        if response is None or not was_scored_by_key(self.old, response, given):
+            return given
+        try:
+            return self.new.score(response)
+        except SessionError:
+            return None
+
+
+def pretest_revisions(items: Members, version: int) -> dict[str, list[Revision]]:
+    """By item, the times when it was pretested with another question or key than in `version`."""
+    earlier = items.outside(version, containing='"status":"pretest"')
+    current, found = items.read(version, {id_ for id_, _, _ in earlier}), defaultdict(list)
+    for id_, versions, document in earlier:
+        if id_ in current:
+            old, new = map(Item.model_validate_json, (document, current[id_].document))
+            if old.status == "pretest" and not same(old, new, KEY + QUESTION):
+                found[id_].append(Revision(versions, old, new))
+    return found
+
+
+def same(old: Item, new: Item, fields: Collection[str]) -> bool:
+    return all(getattr(old, name) == getattr(new, name) for name in fields)
+
+
+def was_scored_by_key(item: Item, response: Response, score: int | None) -> bool:
+    try:
+        return item.score(response) == score
+    except SessionError:
+        return False
