@@ -100,6 +100,6 @@ def _load(call: Call, section_id: str, session_id: str) -> SessionState:
     """The session, if both it and the section are the caller's and they belong together."""
     design = call.service.sections.design(section_id, call.owner)
     state = call.service.store.sessions.load(session_id, call.owner)
-    if state.design != design.partition("@")[0]:
+    if state.design != design.partition("@")[0] or not state.begun:
         raise NotFound("the section has no such session")
     return state
