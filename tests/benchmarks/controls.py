@@ -130,7 +130,7 @@ def exposure():
         )
         plain = plain or seconds / examinees
         print(
-            f"{label}: {plain * examinees / seconds:.2f} of the speed without, top exposure "
+            f"{label}: {plain * examinees / seconds:.3f} of the speed without, top exposure "
             f"{study.max_exposure:.3f}, RMSE {study.rmse:.3f}",
             flush=True,
         )

@@ -17,7 +17,7 @@ from catsdk.plugin.measurement import Quadrature
 from catsdk.plugin.registry import KINDS
 
 _NOTE = "`make docs` writes this page from the code."
-_COMMON_OPTIONS = r"\n  --(db|json|help) .*(\n   .*)*"
+_COMMON_OPTIONS = r"\n  (--db|--json|-h,) .*(\n   .*)*"
 _BOUNDS = {"gt": ">", "ge": "≥", "lt": "<", "le": "≤"}
 _TYPES = {int: "integer", float: "number", str: "text", bool: "true or false"}
 
@@ -30,7 +30,7 @@ def commands():
     ]
 
     def describe(command, name, parent):
-        context = click.Context(command, parent, name, terminal_width=96, max_content_width=96)
+        context = click.Context(command, parent, name, terminal_width=96, **main.context_settings)
         if not isinstance(command, click.Group):
             help_ = re.sub(_COMMON_OPTIONS, "", command.get_help(context)).removesuffix(
                 "\n\nOptions:"
