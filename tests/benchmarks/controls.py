@@ -114,26 +114,25 @@ def real():
 
 
 def exposure():
-    bank, blueprint, _ = blueprinted(500)
+    """The designs take turns, so that a slow spell of the machine meets them all."""
     designs = {
         "no control": {},
         "cap 0.2": {"exposure": {"max_rate": 0.2}},
         "shares": {"content": {"shares": {"c0": 2, "c1": 1, "c2": 1}}},
-        "cap 0.2 and blueprint": {"exposure": {"max_rate": 0.2}, "blueprint": blueprint},
     }
-    plain = None
-    for label, keys in designs.items():
-        test = catsdk.AdaptiveTest(bank, selector="fsi", **keys)
-        examinees, repeats = (10_000, 1) if "blueprint" in keys else (30_000, 3)
-        seconds, study = cpu_seconds(
-            partial(catsdk.simulate, test, examinees=examinees, seed=1), repeats
-        )
-        plain = plain or seconds / examinees
-        print(
-            f"{label}: {plain * examinees / seconds:.3f} of the speed without, top exposure "
-            f"{study.max_exposure:.3f}, RMSE {study.rmse:.3f}",
-            flush=True,
-        )
+    tests = [catsdk.AdaptiveTest(random_bank(500), selector="fsi", **k) for k in designs.values()]
+    runs = [partial(catsdk.simulate, test, examinees=30_000, seed=1) for test in tests]
+    seconds = np.min([[cpu_seconds(run, 1)[0] for run in runs] for _ in range(15)], axis=0)
+    for label, own in zip(designs, seconds, strict=True):
+        print(f"{label}: {seconds[0] / own:.2f} of the speed without")
+
+
+def cap():
+    bank, blueprint, _ = blueprinted(500)
+    for label, keys in ("cap 0.2", {}), ("cap 0.2 and blueprint", {"blueprint": blueprint}):
+        test = catsdk.AdaptiveTest(bank, selector="fsi", exposure={"max_rate": 0.2}, **keys)
+        study = catsdk.simulate(test, examinees=10_000, seed=1)
+        print(f"{label}: top exposure {study.max_exposure:.3f}, RMSE {study.rmse:.3f}")
 
 
 def workers():
@@ -150,5 +149,5 @@ def workers():
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["shadow", "exposure", "workers", "real"]:
+    for part in sys.argv[1:] or ["shadow", "exposure", "cap", "workers", "real"]:
         globals()[part]()
