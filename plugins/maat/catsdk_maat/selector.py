@@ -49,8 +49,9 @@ class Maat(Selector):
 
     def model_change(self, cohort: Cohort, items: Ints) -> Floats:
         """The expected length of one gradient step on the answer: Σ P ‖∇ log P‖."""
-        measurement = self.measurement
-        traits = cohort.theta[:, None] if measurement.dimensions == 1 else cohort.belief.traits
+        measurement, traits = self.measurement, cohort.belief.traits
+        if measurement.dimensions == 1:
+            traits = measurement.traits_at(cohort.theta, np.zeros(traits.shape))
         if isinstance(measurement, LogitMeasurement):
             logits, slopes = measurement.logits(traits, items)
             unlikely = expit(-np.abs(logits))

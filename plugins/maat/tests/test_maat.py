@@ -13,7 +13,7 @@ from catsdk import Bank, Responses
 from catsdk.plugin import examinee_keys
 from catsdk.plugin.contracts import SelectorContract
 from catsdk.studies.training import run_training
-from tests.families import bank_of_family
+from tests.families import bank_of_family, mirt_bank, neural_bank
 from tests.support import bank_of, random_bank, session_after
 
 FAMILIES = ["2pl", "3pl grm gpcm", "mirt", "neuralcdm"]
@@ -49,6 +49,14 @@ def test_quality_alone_is_expected_model_change(family):
     session = session_after(maat(bank_of_family(family), shortlist=1), ["q3", "q9"], [1, 0])
     found = session.test.loop.selector.utilities(session.cohort, np.arange(60)[None])[0]
     np.testing.assert_allclose(found, model_changes(session), rtol=1e-6)
+
+
+@pytest.mark.parametrize("bank", [mirt_bank(9, traits=1), neural_bank(9, concepts=1)])
+def test_a_single_trait_is_not_taken_for_the_overall_score(bank):
+    bank = bank.replace(population=catsdk.Prior(mean=50, sd=10))
+    session = session_after(maat(bank, shortlist=1), ["q3", "q5"], [1, 0])
+    found = session.test.loop.selector.utilities(session.cohort, np.arange(9)[None])[0]
+    np.testing.assert_allclose(found, model_changes(session), rtol=1e-5)
 
 
 @given(st.integers(0, 10**6), st.sampled_from([1, 2, 10, 50]), st.sampled_from([2, 12, 30]))
