@@ -186,6 +186,32 @@ def test_items_with_several_scores():
     assert np.diff(result.mean("2pl+grm:mepv", "auc")[[0, -1]]) > 0.03
 
 
+def mixed_log():
+    """The first item is scored up to 2, and the others up to 1. Everyone gets the second right."""
+    scores = log().scores.copy()
+    scores[log().items == 0] += log().examinees[log().items == 0] % 2
+    scores[log().items == 1] = 1
+    return replace(log(), scores=scores)
+
+
+def test_a_score_above_any_in_training_counts_as_the_items_top():
+    usual = mixed_log()
+    tested = np.isin(usual.examinee_ids, split_of(usual).test.examinee_ids)[usual.examinees]
+    raised = replace(usual, scores=usual.scores << (tested & (usual.items == 2)))
+    before, after = (sitting_of(each, "2pl+grm:fsi") for each in (usual, raised))
+    assert (after.holdout.hidden.scores > before.holdout.hidden.scores).any()
+    np.testing.assert_equal(after.curves, before.curves)
+
+
+def test_an_item_without_parameters_keeps_its_own_full_marks():
+    sitting = sitting_of(mixed_log(), "2pl+grm:fsi")
+    hidden = sitting.holdout.hidden
+    tops = np.where(hidden.items == 0, 2, 1)
+    chances, full = sitting.chances[-1, np.arange(len(tops)), tops], hidden.scores == tops
+    leads = np.sign(chances[full, None] - chances[~full])
+    assert sitting.curves["auc"][-1] == pytest.approx((leads.mean() + 1) / 2)
+
+
 def test_a_method_is_read_from_one_line():
     method = Method.of("mirt,dimensions=2|3,tolerance=0.1:dlcat,x=y,train.rounds=2,estimator=ml")
     assert [own["dimensions"] for own in method.model.variants] == [2, 3]

@@ -40,10 +40,13 @@ class Sitting:
 
     @cached_property
     def curves(self) -> dict[str, Floats]:
-        """Each of `METRICS` by step. With more than two scores, AUC is about full marks."""
+        """Each of `METRICS` by step. With more than two scores, AUC is about full marks.
+
+        A score above its item's range counts as full marks, as it does when the item is picked.
+        """
         hidden, width = self.holdout.hidden, self.chances.shape[2]
-        scores = np.minimum(hidden.scores, width - 1).astype(np.int64)
         top = width - 1 - (self.chances[0, :, ::-1] > 0).argmax(axis=1)
+        scores = np.minimum(hidden.scores, top)
         answers, who = np.arange(len(scores)), hidden.examinees.astype(np.int64)
         by_step = [
             (

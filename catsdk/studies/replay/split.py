@@ -42,7 +42,8 @@ class Holdout:
     offered: Responses
     hidden: Responses
     base_rates: Floats
-    """[items, C]: each score's smoothed share in training, for items that a model cannot fit."""
+    """[items, C]: each score's smoothed share in training, for items that a model cannot fit.
+    It is 0 above the highest score that the item got there, or above 1."""
     seed: int
 
     def __len__(self) -> int:
@@ -110,7 +111,10 @@ class Split:
         hide = shuffled < np.clip(np.round(protocol.hidden * lengths), 1, lengths - 1)[who]
         counts = score_counts(self.train)
         overall = (counts.sum(axis=0) + 1) / (counts.sum() + counts.shape[1])
-        rates = (counts + overall) / (counts.sum(axis=1, keepdims=True) + 1)
+        in_range = counts[:, ::-1].cumsum(axis=1)[:, ::-1] > 0
+        in_range[:, :2] = True
+        shares = (counts + overall) * in_range
+        rates = shares / shares.sum(axis=1, keepdims=True)
         return Holdout(responses.where(~hide), responses.where(hide), rates, self.seed)
 
 
