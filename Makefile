@@ -12,6 +12,7 @@ demo: .venv/core
 
 # The tests run side by side, so each keeps to one thread.
 test: .venv/everything
+	.ci/packages
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto --dist worksteal
 
 lint: .venv/everything

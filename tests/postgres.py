@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from catsdk.store import Store
+from tests.support import do_without
 
 
 def binaries():
@@ -75,8 +76,7 @@ class Server:
 @pytest.fixture(scope="session")
 def postgres():
     if binaries() is None:
-        missing = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        missing("PostgreSQL is not installed")
+        do_without("PostgreSQL")
     with Server(fsync=False) as server:
         yield server
 

@@ -1,6 +1,8 @@
 """What many tests need: small banks, the reference values, and the command line."""
 
 import json
+import os
+import shutil
 from functools import cache
 from itertools import cycle
 from pathlib import Path
@@ -19,6 +21,15 @@ from catsdk.plugin import examinee_keys, plain_search
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
 CATR_QUADRATURE = {"points": 201, "low": -8, "high": 8}
+
+
+def do_without(program):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{program} is not installed")
+
+
+def require(*programs):
+    """Their paths."""
+    return [shutil.which(program) or do_without(program) for program in programs]
 
 
 def random_bank(size, model="2pl", seed=0, shift=0.0, slope=1.0):

@@ -8,7 +8,7 @@ import pytest
 
 from tests.docs.examples import run_examples
 from tests.postgres import postgres  # noqa: F401
-from tests.support import ROOT
+from tests.support import ROOT, require
 
 
 def posterior_mean(*answers):
@@ -21,6 +21,7 @@ def posterior_mean(*answers):
 
 
 def test_the_tutorial_scores_alike_embedded_and_served(postgres, tmp_path):  # noqa: F811
+    require("curl", "jq", "pgrep")
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     page = ROOT / "docs" / "tutorials" / "platform.md"

@@ -5,10 +5,11 @@ import pytest
 
 import catsdk
 from tests.docs.examples import run_examples
-from tests.support import ROOT
+from tests.support import ROOT, require
 
 
 def test_the_three_integrations_give_the_librarys_score(tmp_path):
+    require("curl", "jq", "node")
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     printed = run_examples(ROOT / "docs" / "integrations.md", tmp_path, PORT=str(port))

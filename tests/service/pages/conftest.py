@@ -1,6 +1,3 @@
-import os
-import shutil
-
 import httpx
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -9,6 +6,7 @@ from catsdk.store import Store
 from tests.service.pages.support import KINDS
 from tests.service.support import bearer, new_key, served
 from tests.store.support import prepare
+from tests.support import require
 
 PATIENCE_MS = 60_000
 FLAGS = [
@@ -56,8 +54,7 @@ def client(server, secret):
 # Playwright holds this thread's event loop, so it must be gone before other modules' tests run.
 @pytest.fixture(scope="module")
 def browser():
-    if (chromium := shutil.which("chromium")) is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed")
+    [chromium] = require("chromium")
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=FLAGS)
