@@ -14,6 +14,14 @@ class Schema(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
 
+def check_range(low: float | None, high: float | None) -> None:
+    """For a validator of a range that may be left out whole."""
+    if (low is None) != (high is None):
+        raise ValueError("give both low and high, or neither")
+    if low is not None and high is not None and low >= high:
+        raise ValueError("low must be below high")
+
+
 def problems(error: ValidationError) -> list[tuple[str, str]]:
     """Each failure as (dotted field, plain message). The field is empty for a whole object."""
     found = []

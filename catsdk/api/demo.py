@@ -1,13 +1,12 @@
 """The first run: store the example bank, follow one test, and compare it with a fixed form."""
 
-import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import count
 
 import numpy as np
 
-from catsdk.api.designs import AdaptiveTest
+from catsdk.api.designs import AdaptiveTest, read_design
 from catsdk.api.examples import example_path
 from catsdk.api.sessions import store_design
 from catsdk.bank import Bank
@@ -56,8 +55,7 @@ def placement_test(bank: Bank) -> AdaptiveTest:
 
 def store_placement_design(store: Store) -> StoredDesign:
     path = example_path("placement.toml")
-    keys = tomllib.loads(path.read_text(encoding="utf-8"))
-    del keys["bank"]
+    _, keys = read_design(path)
     return store_design(store, store_demo_bank(store).label, keys, path.parent, note="catsdk demo")
 
 

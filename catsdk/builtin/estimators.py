@@ -20,6 +20,7 @@ from catsdk.plugin import (
     GridMeasurement,
     Ints,
     Setting,
+    check_range,
     kernel,
 )
 
@@ -42,10 +43,7 @@ class RangeOptions(EstimatorOptions):
 
     @model_validator(mode="after")
     def _check_range(self) -> Self:
-        if (self.low is None) != (self.high is None):
-            raise ValueError("give both low and high, or neither")
-        if self.low is not None and self.high is not None and self.low >= self.high:
-            raise ValueError("low must be below high")
+        check_range(self.low, self.high)
         return self
 
 

@@ -16,6 +16,9 @@ from catsdk.bank.responses import Responses
 from catsdk.plugin.model import ResponseModel
 from catsdk.schema import Schema
 
+MISKEYED = "abler examinees get it wrong more often; check its key"
+"""The problem of an item whose answers fall with ability."""
+
 
 @dataclass(frozen=True)
 class CalibrationTask:

@@ -7,11 +7,10 @@ Each takes the arrays of `Pool.arguments` first.
 import numpy as np
 from numpy.typing import NDArray
 
-from catsdk.arrays import Bools, Floats, Ints
+from catsdk.arrays import Bools, Floats, Ints, Singles
 from catsdk.plugin.compiled import inlined, kernel
 
 Keys = NDArray[np.uint64]
-Singles = NDArray[np.float32]
 
 NOTHING = -1
 """In place of an item: none may be given."""

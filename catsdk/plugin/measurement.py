@@ -12,10 +12,9 @@ from pydantic import Field, model_validator
 from catsdk import limits
 from catsdk.arrays import Bools, Floats, Ints
 from catsdk.bank import Bank, Prior
-from catsdk.bank.collector import collector_paused
 from catsdk.errors import BankError, listed
 from catsdk.plugin.model import item_problems, response_model
-from catsdk.schema import Schema
+from catsdk.schema import Schema, check_range
 
 UNSCORED = -1
 """The score of an item that was given and tells nothing: a pretest, or a skip in a survey."""
@@ -33,10 +32,7 @@ class Quadrature(Schema):
 
     @model_validator(mode="after")
     def _check_range(self) -> Self:
-        if (self.low is None) != (self.high is None):
-            raise ValueError("give both low and high, or neither")
-        if self.low is not None and self.high is not None and self.low >= self.high:
-            raise ValueError("low must be below high")
+        check_range(self.low, self.high)
         return self
 
 
@@ -214,7 +210,6 @@ class Belief(ABC):
             self.item_log, self.score_log = logs
 
 
-@collector_paused()
 def measure(bank: Bank, precision: Precision | None = None) -> Measurement:
     """Compile a bank with the family that its models belong to."""
     names = sorted({item.model for item in bank if item.parameters and item.model})

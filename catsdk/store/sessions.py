@@ -211,12 +211,7 @@ class Sessions(SessionRecords):
 
     def abandon(self, session_id: str, owner: str | None = None) -> SessionState:
         """End a session because the examinee left. One that is over stays as it is."""
-
-        def leave(session: Session) -> None:
-            _carry_on(session)  # if the time is up, that is the reason
-            session.abandon()
-
-        return complete(self._database, self._acting(session_id, owner, leave))
+        return complete(self._database, self._acting(session_id, owner, lambda s: s.abandon()))
 
     def abandon_idle(self, seconds: float, **filters: Any) -> Sequence[str]:
         """Abandon the open sessions whose item has waited this long. Returns their ids."""

@@ -9,11 +9,11 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from catsdk.arrays import Bools, Floats, Ints
+from catsdk.arrays import Bools, Floats, Ints, Singles
 from catsdk.bank import Bank, Prior
 from catsdk.bank.responses import Responses
 from catsdk.calibration.diagnostics import posteriors
-from catsdk.calibration.em.posterior import Answers, NormalGrid, Singles
+from catsdk.calibration.em.posterior import Answers, NormalGrid
 from catsdk.calibration.one_dimension import curves_of, part_of
 from catsdk.errors import DataError, listed
 from catsdk.plugin.grid.curves import TINY

@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from catsdk.arrays import Floats, Ints
-from catsdk.calibration.em.posterior import Singles
+from catsdk.arrays import Floats, Ints, Singles
 from catsdk.plugin.compiled import kernel
 
 SAMPLE = 4096

@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
-from catsdk.arrays import Floats, Ints
+from catsdk.arrays import Floats, Ints, Singles
 from catsdk.calibration.em.blocks import Block
 from catsdk.calibration.em.objective import Objective, Point
-from catsdk.calibration.em.posterior import Singles
 from catsdk.plugin.compiled import kernel
 
 _MOST_COORDINATES = 4500

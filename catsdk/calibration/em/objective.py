@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from catsdk.arrays import Floats
+from catsdk.arrays import Floats, Singles
 from catsdk.calibration.em.blocks import Block, differences, nudged
 from catsdk.calibration.em.layout import Layout
-from catsdk.calibration.em.posterior import Answers, Expected, NormalGrid, Singles, aligned_table
+from catsdk.calibration.em.posterior import Answers, Expected, NormalGrid, aligned_table
 from catsdk.plugin.grid.curves import TINY
 
 _RIDGE = 1e-3

@@ -7,10 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from catsdk.arrays import Floats, Ints
+from catsdk.arrays import Floats, Ints, Singles
 from catsdk.plugin.compiled import kernel
-
-Singles = NDArray[np.float32]
 
 _CHUNK = 2048  # examinees whose posteriors fit the cache
 _SAMPLE = 400

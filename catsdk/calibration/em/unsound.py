@@ -8,11 +8,11 @@ from catsdk.arrays import Bools, Floats
 from catsdk.calibration.checks import ABSURD_THRESHOLD
 from catsdk.calibration.em.blocks import FreeBlock
 from catsdk.calibration.em.objective import Objective, Point
+from catsdk.plugin.calibration import MISKEYED
 
 _STEEPEST = 15  # slope × SD; a curve this steep is a step that the data could not bound
 _SURE = 2  # standard errors
 _ENOUGH_ANSWERS = 30
-_MISKEYED = "abler examinees get it wrong more often; check its key"
 _UNBOUNDED = "its slope has no finite estimate; calibrate with priors, or gather more answers"
 _OUT_OF_RANGE = "its score hardly depends on ability, so its difficulty is out of all range"
 
@@ -26,7 +26,7 @@ def unsound_items(
     thresholds = block.model.thresholds(block.rows(point.x[block.index][:, None])[:, 0])
     found = {_OUT_OF_RANGE: np.abs(thresholds - mean).max(axis=0) > ABSURD_THRESHOLD * sd}
     if block.categories == 2:  # with more scores, a falling one may be a reverse-keyed rating
-        found[_MISKEYED] = (slope < 0) | _falls_with_ability(block, objective, point)
+        found[MISKEYED] = (slope < 0) | _falls_with_ability(block, objective, point)
     return found | {_UNBOUNDED: np.abs(slope) > _STEEPEST}
 
 

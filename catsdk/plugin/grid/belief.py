@@ -84,10 +84,7 @@ class GridBelief(Belief):
 
     def chance_below(self, cuts: Floats) -> Floats:
         grid = self.grid.cut_at(tuple(cuts.tolist()))
-        logs = grid.log_prior(self.prior)
-        finer = GridBelief(
-            self.measurement, len(self), self.prior, grid, np.exp(logs - logs.max())[None]
-        )
+        finer = GridBelief(self.measurement, len(self), self.prior, grid, grid.density(self.prior))
         finer.extend(self.items, self.scores)
         below = finer.density @ (grid.points[:, None] < np.append(cuts, np.inf))
         return np.minimum(below[:, :-1] / below[:, -1:], 1)

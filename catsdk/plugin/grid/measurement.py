@@ -60,5 +60,4 @@ class GridMeasurement(Measurement):
 
     def _prior_on_grid(self, prior: Prior) -> tuple[Grid, Floats]:
         grid = self._planner.grid(prior)
-        logs = grid.log_prior(prior)
-        return grid, np.exp(logs - logs.max())[None]
+        return grid, grid.density(prior)

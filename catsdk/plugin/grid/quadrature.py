@@ -46,6 +46,11 @@ class Grid:
         """The log of the prior's density times the weights, up to a constant."""
         return self._log_weights - 0.5 * ((self.points - prior.mean) / prior.sd) ** 2
 
+    def density(self, prior: Prior) -> Floats:
+        """[1, G]: the same without the logarithm, and at most 1."""
+        logs = self.log_prior(prior)
+        return np.exp(logs - logs.max())[None]
+
     def _cut_at(self, cuts: tuple[float, ...]) -> "Grid":
         edges = np.union1d(self.points, np.clip(cuts, self.points[0], self.points[-1]))
         half = np.diff(edges)[:, None] / 2

@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from catsdk.arrays import Floats, Ints
+from catsdk.arrays import Floats, Ints, Singles
 from catsdk.plugin import kernels
 from catsdk.plugin.cohort import Cohort, Pool
 from catsdk.plugin.grid.curve_index import information_index
 from catsdk.plugin.grid.measurement import GridMeasurement
-from catsdk.plugin.kernels import FAN, Singles
+from catsdk.plugin.kernels import FAN
 
 _ITEMS_AT_ONCE = 20_000
 _ROUNDING = 1 + 1e-4  # covers sums in single precision

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from catsdk import DesignError, Prior
-from catsdk.plugin import UNSCORED, CalibrationTask, Convergence, Estimates, Floats, Ints
+from catsdk.plugin import MISKEYED, UNSCORED, CalibrationTask, Convergence, Estimates, Floats, Ints
 from catsdk_brief.fitting import hierarchy
 from catsdk_brief.fitting.average import Average
 from catsdk_brief.fitting.chain import Chain
@@ -18,7 +18,6 @@ _SAMPLED_TRAITS = 31
 _SIZES = 1, 2, 4, 8, 16, 32, 64
 _DRAWS = 200
 _VALIDATION_EXAMINEES, _VALIDATION_ANSWERS = 1000, 60
-_MISKEYED = "abler examinees get it wrong more often; check its key"
 
 
 def calibrate(task: CalibrationTask) -> Estimates:
@@ -129,7 +128,7 @@ def _estimates(
         standard_errors=standard_errors,
         population=Prior(**means),
         population_errors=sds if task.standard_errors and task.fixed.any() else {},
-        problems={id_: _MISKEYED for id_, j in free.items() if ogives.slopes[j, 0] < 0},
+        problems={id_: MISKEYED for id_, j in free.items() if ogives.slopes[j, 0] < 0},
     )
 
 
